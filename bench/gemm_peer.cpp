@@ -1,0 +1,93 @@
+// The embedded GEMM, checking on, beside cuBLASLt with no checking: same shape, same random data, in turn.
+// Also the rate of a plain copy on the device, which is what cudaMemcpy calls.
+// Usage: bench-gemm PCI_ADDRESS SECONDS
+
+#include <cstdio>
+#include <deque>
+
+#include "base/shared_library.hpp"
+#include "node/gpu/checked_gemm.hpp"
+#include "node/gpu/pattern.hpp"
+#include "node/nvidia/cuda.hpp"
+
+namespace {
+
+using namespace muster;
+
+/// On random data the clock takes five seconds to settle, so the first third is not timed.
+class Sustained {
+ public:
+  explicit Sustained(double seconds) : seconds_(seconds) {}
+
+  bool add(const Stint& stint) {
+    if (elapsed_ > seconds_ / 3) timed_ += stint;
+    elapsed_ += stint.seconds;
+    return elapsed_ < seconds_;
+  }
+  double teraflops() const { return timed_.teraflops(); }
+
+ private:
+  double seconds_;
+  double elapsed_ = 0;
+  Stint timed_;
+};
+
+double run_library(Device& device, LibraryGemm& library, const CheckedGemm& inputs, double seconds) {
+  constexpr int batch = 16;
+  const Buffer product(device, kernels::gemm_elements * 2);
+  Sustained rate(seconds);
+  std::deque<Device::Mark> marks{device.mark()};
+  for (bool more = true; more; marks.pop_front()) {
+    while (marks.size() < 4) {
+      for (int i = 0; i < batch; ++i) library.enqueue(inputs.a(), inputs.b(), product.address());
+      marks.push_back(device.mark());
+    }
+    more = rate.add({batch, device.seconds_between(marks[0], marks[1])});
+  }
+  return rate.teraflops();
+}
+
+/// GB/s, read plus written.
+double memcpy_rate(Device& device) {
+  constexpr uint64_t bytes = uint64_t{4} << 30;
+  constexpr int copies = 20;
+  const Buffer from(device, bytes);
+  const Buffer to(device, bytes);
+  PatternChecker(device).write(whole_of(from), fresh_pattern());
+  const SharedLibrary driver({"libcuda.so.1"});
+  const auto copy = [&] {
+    if (driver.call("cuMemcpyDtoD_v2", -1, to.address(), from.address(), bytes) != 0) throw std::runtime_error("the copy failed");
+  };
+  copy();
+  const Device::Mark start = device.mark();
+  for (int i = 0; i < copies; ++i) copy();
+  return 2.0 * copies * bytes / device.seconds_between(start, device.mark()) / 1e9;
+}
+
+}  // namespace
+
+int main(int count, char** values) try {
+  const auto seconds = count == 3 ? parse_number(values[2]) : std::nullopt;
+  if (!seconds) throw std::invalid_argument("usage: bench-gemm PCI_ADDRESS SECONDS");
+  const auto device = open_cuda_device(values[1]);
+  const double copy_rate = memcpy_rate(*device);
+  CheckedGemm gemm(*device, GemmData::random);
+  const auto library = device->library_gemm(LibraryType::bf16);
+  if (!library) throw std::runtime_error("cuBLASLt is not installed");
+
+  // In the order A B B A, so that warming up favours neither.
+  double ours = 0;
+  double theirs = 0;
+  for (const bool own : {true, false, false, true}) {
+    Sustained rate(*seconds);
+    if (own) gemm.run([&](const Stint& stint) { return rate.add(stint); });
+    (own ? ours : theirs) += (own ? rate.teraflops() : run_library(*device, *library, gemm, *seconds)) / 2;
+  }
+  Part part;
+  gemm.report(part, "bench");
+  std::printf(R"({"muster": %.1f, "library": %.1f, "library_name": "%s", "memcpy": %.1f})" "\n", ours, theirs, library->name().c_str(), copy_rate);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "bench-gemm: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,46 @@
+# Compiles the GPU kernels with NVRTC, for embedding. Sets MUSTER_CUDA_KERNELS and MUSTER_CUDA_VERSION.
+#
+# CUDA 12 comes first: drivers before 580 cannot load what CUDA 13 builds. `make` puts NVIDIA's CUDA 12 wheel
+# in MUSTER_WHEELS; an installed toolkit serves where that could not be had.
+set(MUSTER_WHEELS "${PROJECT_BINARY_DIR}/wheels" CACHE PATH "Where NVIDIA's wheels are unpacked")
+set(MUSTER_NVRTC "" CACHE STRING "The path of libnvrtc.so; 'none' builds without kernels; empty searches")
+
+set(MUSTER_CUDA_KERNELS "")
+set(MUSTER_CUDA_VERSION "none")
+set(nvrtc "${MUSTER_NVRTC}")
+if(NOT nvrtc)
+  unset(nvrtc)
+  find_library(nvrtc NAMES libnvrtc.so.12 libnvrtc.so.13 NO_CACHE NO_CMAKE_FIND_ROOT_PATH
+               HINTS "${MUSTER_WHEELS}/nvidia/cuda_nvrtc/lib" "$ENV{CUDA_HOME}/lib64" /usr/local/cuda/lib64)
+endif()
+if(NOT nvrtc OR nvrtc STREQUAL "none")
+  message(WARNING "No CUDA compiler (NVRTC): this build cannot stress NVIDIA GPUs, and its reports will say so. "
+                  "`make CUDA=1` gets one.")
+  return()
+endif()
+
+set(compile "${Python3_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/scripts/compile_kernels.py" --nvrtc "${nvrtc}")
+execute_process(COMMAND ${compile} OUTPUT_VARIABLE MUSTER_CUDA_VERSION OUTPUT_STRIP_TRAILING_WHITESPACE
+                COMMAND_ERROR_IS_FATAL ANY)
+message(STATUS "GPU kernels: CUDA ${MUSTER_CUDA_VERSION} (${nvrtc})")
+
+set(architectures sm_80 sm_90a compute_80)
+if(MUSTER_CUDA_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND architectures sm_100 sm_120)
+endif()
+if(MUSTER_CUDA_VERSION VERSION_LESS 13)
+  list(APPEND architectures sm_70)
+else()
+  message(WARNING "Kernels built with CUDA ${MUSTER_CUDA_VERSION} need driver 580 and an Ampere GPU, or later. "
+                  "Release builds use CUDA 12: `make CUDA=1` gets it.")
+endif()
+
+set(kernel_folder "${PROJECT_SOURCE_DIR}/src/node/gpu/kernels")
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${kernel_folder}/*")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/kernels")
+foreach(architecture IN LISTS architectures)
+  set(image "${PROJECT_BINARY_DIR}/kernels/${architecture}")
+  add_custom_command(OUTPUT "${image}" DEPENDS ${kernel_sources} "${nvrtc}" VERBATIM
+                     COMMAND ${compile} --source "${kernel_folder}/kernels.cu" --architecture ${architecture} --output "${image}")
+  list(APPEND MUSTER_CUDA_KERNELS "${image}")
+endforeach()

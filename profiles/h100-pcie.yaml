@@ -1,0 +1,6 @@
+description: Any machine with H100 or H200 PCIe or NVL cards, whose NVLinks depend on their bridges
+source: NVIDIA data sheet
+match:
+  gpu_models: ["NVIDIA H100 PCIe*", "NVIDIA H100 NVL*", "NVIDIA H200 NVL*"]
+gpu:
+  ecc: true

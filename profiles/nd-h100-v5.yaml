@@ -1,0 +1,30 @@
+description: Azure ND H100 v5
+extends: h100-sxm
+source: Azure's azurehpc-health-checks, nd96isr_h100_v5.conf
+match:
+  vm_sizes: [Standard_ND96isr_H100_v5]
+host:
+  cpus: 96
+  memory_gib: 1870.2
+  memory_tolerance_percent: 5
+  nvme_drives: 8
+  modules: [nvidia, mlx5_ib, ib_uverbs]
+gpu:
+  count: 8
+  mig: false
+network:
+  rdma_ports: 8
+  rdma_rate_gbps: 400
+expect:
+  - reading: gpu.bandwidth.host_to_device
+    method: copy-engine/64MiB
+    floor: 48
+    source: Azure's azurehpc-health-checks, nd96isr_h100_v5.conf
+  - reading: gpu.bandwidth.device_to_host
+    method: copy-engine/64MiB
+    floor: 48
+    source: Azure's azurehpc-health-checks, nd96isr_h100_v5.conf
+  - reading: gpu.bandwidth.peer
+    method: copy-engine/256MiB
+    floor: 335
+    source: Azure's azurehpc-health-checks, nd96isr_h100_v5.conf

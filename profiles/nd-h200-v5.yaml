@@ -1,0 +1,30 @@
+description: Azure ND H200 v5
+extends: h200-sxm
+source: Azure's azurehpc-health-checks, nd96isr_h200_v5.conf
+match:
+  vm_sizes: [Standard_ND96isr_H200_v5]
+host:
+  cpus: 96
+  memory_gib: 1821
+  memory_tolerance_percent: 3
+  nvme_drives: 8
+  modules: [nvidia, mlx5_ib, ib_uverbs]
+gpu:
+  count: 8
+  mig: false
+network:
+  rdma_ports: 8
+  rdma_rate_gbps: 400
+expect:
+  - reading: gpu.bandwidth.host_to_device
+    method: copy-engine/64MiB
+    floor: 48
+    source: Azure's azurehpc-health-checks, nd96isr_h200_v5.conf
+  - reading: gpu.bandwidth.device_to_host
+    method: copy-engine/64MiB
+    floor: 48
+    source: Azure's azurehpc-health-checks, nd96isr_h200_v5.conf
+  - reading: gpu.bandwidth.peer
+    method: copy-engine/256MiB
+    floor: 335
+    source: Azure's azurehpc-health-checks, nd96isr_h200_v5.conf

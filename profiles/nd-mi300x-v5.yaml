@@ -1,0 +1,15 @@
+description: Azure ND MI300X v5
+extends: mi300x
+source: Azure's azurehpc-health-checks, nd96isr_mi300x_v5.conf
+match:
+  vm_sizes: [Standard_ND96isr_MI300X_v5]
+host:
+  cpus: 96
+  memory_gib: 1870.2
+  memory_tolerance_percent: 7
+  modules: [amdgpu, mlx5_ib, ib_uverbs]
+gpu:
+  count: 8
+network:
+  rdma_ports: 8
+  rdma_rate_gbps: 400

@@ -1,0 +1,22 @@
+#include "base/pci_address.hpp"
+
+#include "base/text.hpp"
+
+namespace muster {
+
+std::string pci_address(std::string_view text) {
+  size_t domain = 0;
+  while (domain < text.size() && is_hex(text[domain])) ++domain;
+  if (domain < 4 || domain > 8) return "";
+  const std::string_view rest = text.substr(domain);
+  if (rest.size() < 6 || rest[0] != ':' || rest[3] != ':') return "";
+  if (!is_hex(rest[1]) || !is_hex(rest[2]) || !is_hex(rest[4]) || !is_hex(rest[5])) return "";
+  for (; domain > 4 && text[0] == '0'; --domain) text.remove_prefix(1);
+
+  std::string address = lower(text.substr(0, domain + 6));
+  address += '.';
+  address += rest.size() >= 8 && rest[6] == '.' && is_digit(rest[7]) ? rest[7] : '0';
+  return address;
+}
+
+}  // namespace muster

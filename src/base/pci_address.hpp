@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace muster {
+
+/// The sysfs spelling ("0000:3b:00.0") of the PCI address that `text` starts with, or "".
+/// Accepts NVML's eight-digit domain, upper case, and an Xid's missing function digit.
+std::string pci_address(std::string_view text);
+
+}  // namespace muster

@@ -1,0 +1,43 @@
+// Commands as plain data, so that only parser.cpp compiles the argument parser's heavy header.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace muster {
+
+struct Option {
+  /// "-o,--output", or a positional argument's name.
+  std::string names;
+  /// The word that stands for its value in the help; empty for a flag.
+  std::string value;
+  std::string help;
+  /// A list takes repeats of a named option, and all the rest of the positional arguments.
+  std::variant<bool*, std::string*, Strings*> target;
+  bool required = false;
+};
+
+using Options = std::vector<Option>;
+
+struct Command {
+  std::string name;
+  std::string summary;
+  Strings examples;
+  Options options;
+  /// Gives the exit code. Empty for a command that only holds others.
+  std::function<int()> run;
+  std::vector<Command> commands;
+};
+
+/// Runs the command that the arguments choose. Prints help, and gives exit code 2 for bad usage.
+int dispatch(const Command& program, int count, char** values);
+
+Command check_command();
+Command burn_command();
+Command judge_command();
+
+}  // namespace muster

@@ -1,0 +1,33 @@
+#include <csignal>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "cli/command.hpp"
+
+namespace {
+
+int complain(const std::exception& error, int exit_code) {
+  for (const std::string_view line : muster::split(error.what(), '\n')) {
+    std::fprintf(stderr, "muster: %.*s\n", static_cast<int>(line.size()), line.data());
+  }
+  return exit_code;
+}
+
+}  // namespace
+
+int main(int count, char** values) try {
+  using namespace muster;
+  // A child that has gone must be an error to handle, not our end.
+  std::signal(SIGPIPE, SIG_IGN);
+  const Command program{
+      .name = "muster",
+      .summary = "Says in seconds whether GPU machines are fit to train on, and names the part that is not.",
+      .examples = {"muster check", "muster burn --duration 15m", "nvidia-smi -q | muster judge -"},
+      .commands = {check_command(), burn_command(), judge_command()},
+  };
+  return dispatch(program, count, values);
+} catch (const muster::InputError& error) {
+  return complain(error, 2);
+} catch (const std::exception& error) {
+  return complain(error, 1);
+}

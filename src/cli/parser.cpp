@@ -1,0 +1,88 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "base/format.hpp"
+#include "cli/command.hpp"
+
+namespace muster {
+namespace {
+
+void add_option(CLI::App& app, const Option& option) {
+  if (auto* const* flag = std::get_if<bool*>(&option.target)) {
+    app.add_flag(option.names, **flag, option.help);
+    return;
+  }
+  CLI::Option* added = nullptr;
+  if (auto* const* list = std::get_if<Strings*>(&option.target)) {
+    // Not the parser's own list option, which takes "[a,b]" apart and swallows the arguments that follow.
+    const auto keep = [list = *list](const CLI::results_t& values) {
+      *list = values;
+      return true;
+    };
+    added = app.add_option(option.names, keep, option.help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (!option.names.starts_with('-')) added->expected(-1);
+  } else {
+    added = app.add_option(option.names, *std::get<std::string*>(option.target), option.help);
+  }
+  added->type_name(option.value)->required(option.required);
+}
+
+void describe(CLI::App& app, const Command& command, const Command*& chosen) {
+  for (const Option& option : command.options) add_option(app, option);
+  std::string footer = "Examples:\n  " + join(command.examples, "\n  ");
+  if (app.get_parent() == nullptr) {
+    footer += "\n\nExit codes: 0 fit, 1 a fault was found or the work failed, 2 bad usage or input, 3 could not tell.";
+  }
+  app.footer(footer);
+  for (const Command& inner : command.commands) describe(*app.add_subcommand(inner.name, inner.summary), inner, chosen);
+  app.require_subcommand(command.run ? 0 : 1, command.commands.empty() ? 0 : 1);
+  if (command.run) app.callback([&] { chosen = &command; });
+}
+
+/// Finds the first argument that is no command or option where it stands.
+std::string explain_mistake(const Command& program, const Strings& arguments) {
+  const Command* command = &program;
+  std::string path = program.name;
+  for (const std::string& argument : arguments) {
+    Strings known{"--help"};
+    for (const Command& inner : command->commands) known.push_back(inner.name);
+    for (const Option& option : command->options) {
+      for (const std::string_view name : split(option.names, ',')) known.emplace_back(name);
+    }
+    const std::string name(before(argument, "="));
+    const auto inner = std::ranges::find(command->commands, argument, &Command::name);
+    if (inner != command->commands.end()) {
+      command = &*inner;
+      path += " " + argument;
+    } else if ((name.starts_with("--") || !command->run) && !contains(known, name)) {
+      return fmt("`{}` has no {} '{}'{}", path, name.starts_with('-') ? "option" : "command", printable(name), suggestion(name, known));
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+int dispatch(const Command& program, int count, char** values) {
+  CLI::App app(program.summary, program.name);
+  app.set_version_flag("--version", "muster " MUSTER_VERSION);
+  app.get_formatter()->column_width(28);
+  const Command* chosen = nullptr;
+  describe(app, program, chosen);
+  try {
+    app.parse(count, values);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string mistake = explain_mistake(program, {values + 1, values + count});
+    if (mistake.empty() && std::string_view(error.what()) == "A subcommand is required") {
+      std::cerr << app.help();
+    } else {
+      std::cerr << "muster: " << (mistake.empty() ? printable(error.what()) + "; see --help" : mistake) << '\n';
+    }
+    return 2;
+  }
+  return chosen->run();
+}
+
+}  // namespace muster

@@ -1,0 +1,58 @@
+#include "cli/reporting.hpp"
+
+#include <unistd.h>
+
+#include "cli/values.hpp"
+
+namespace muster {
+namespace {
+
+bool wants_colour(int fd) { return isatty(fd) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb"; }
+
+}  // namespace
+
+Destination::Destination(const std::string& path)
+    : file_(path.empty() || path == "-" ? nullptr : std::make_unique<FileWriter>(path)), out_([this](std::string_view text) {
+        if (file_) return file_->write(text);
+        // A reader that has seen enough, such as head, is no error.
+        if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) {
+          throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+        }
+      }) {}
+
+void Destination::finish() {
+  out_.flush();
+  if (file_) file_->commit();
+}
+
+Options Reporting::options() {
+  return {{"--format", "FORMAT", join(all_names<Format>(), ", ") + " (default: text)", &format_name_},
+          {"-o,--output", "FILE", "Write the report to this file", &path_},
+          {"-v,--verbose", "", "List every finding, passes and skips too", &verbose_}};
+}
+
+void Reporting::prepare() {
+  format_ = choice_option<Format>("--format", format_name_);
+  destination_ = std::make_unique<Destination>(path_);
+}
+
+int Reporting::deliver(const Run& run) {
+  Output& out = destination_->out();
+  switch (format_) {
+    case Format::text:
+      write_text(run, {!destination_->is_file() && wants_colour(STDOUT_FILENO), verbose_}, out);
+      break;
+    case Format::json:
+      write_json(run, out);
+      break;
+  }
+  destination_->finish();
+  if (destination_->is_file() && isatty(STDERR_FILENO) != 0) {
+    Output summary([](std::string_view text) { write_all(STDERR_FILENO, text); });
+    write_text(run, {wants_colour(STDERR_FILENO), false}, summary);
+    summary.flush();
+  }
+  return run.exit_code();
+}
+
+}  // namespace muster

@@ -1,0 +1,42 @@
+// The options of every command that reports, and where the report goes.
+#pragma once
+
+#include <memory>
+
+#include "base/files.hpp"
+#include "cli/command.hpp"
+#include "report/report.hpp"
+
+namespace muster {
+
+/// Standard output, or a file that appears only when whole. Opened before the work, so that a bad path costs none.
+class Destination {
+ public:
+  explicit Destination(const std::string& path);
+
+  Output& out() { return out_; }
+  bool is_file() const { return file_ != nullptr; }
+  void finish();
+
+ private:
+  std::unique_ptr<FileWriter> file_;
+  Output out_;
+};
+
+class Reporting {
+ public:
+  Options options();
+  /// Checks the options and opens the file.
+  void prepare();
+  /// Writes the report, and gives the run's exit code. With a file, the summary still goes to standard error.
+  int deliver(const Run& run);
+
+ private:
+  std::string format_name_ = "text";
+  std::string path_;
+  bool verbose_ = false;
+  Format format_ = Format::text;
+  std::unique_ptr<Destination> destination_;
+};
+
+}  // namespace muster

@@ -1,0 +1,23 @@
+// The values of options. Each throws InputError, naming the option and what it takes.
+#pragma once
+
+#include <string>
+
+#include "base/enum_names.hpp"
+#include "base/error.hpp"
+#include "base/format.hpp"
+
+namespace muster {
+
+double duration_option(std::string_view option, const std::string& text, double least, double most);
+double number_option(std::string_view option, const std::string& text, double least, double most);
+/// Splits each at its commas.
+Strings list_option(const Strings& values);
+
+template <typename Enum>
+Enum choice_option(std::string_view option, const std::string& text) {
+  if (const auto value = parse_enum<Enum>(text)) return *value;
+  throw InputError(fmt("{} cannot be '{}'{}", option, printable(text), suggestion(text, all_names<Enum>())));
+}
+
+}  // namespace muster

@@ -1,0 +1,30 @@
+#include <unistd.h>
+
+#include <array>
+
+#include "base/files.hpp"
+#include "fleet/transport.hpp"
+#include "model/frames.hpp"
+
+namespace muster {
+namespace {
+
+class Local final : public Transport {
+ public:
+  Local() {
+    std::array<char, 256> name{};
+    gethostname(name.data(), name.size() - 1);
+    targets_.push_back({name.data()});
+  }
+
+  std::vector<Route> routes() override {
+    const Path probe = program_folder() / "muster-probe";
+    return {{{probe.str(), "serve", std::string(any_node), std::to_string(probe_patience)}, {0}}};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> local_transport() { return std::make_unique<Local>(); }
+
+}  // namespace muster

@@ -1,0 +1,70 @@
+#include "formats/json.hpp"
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+/// The length of the value that `text` starts with.
+size_t balanced_length(std::string_view text) {
+  constexpr int deepest = 64;
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      if (c == '\\') ++i;
+    } else if (c == '{' || c == '[') {
+      if (++depth > deepest) throw InputError("its JSON is nested more than 64 deep");
+    } else if ((c == '}' || c == ']') && --depth == 0) {
+      return i + 1;
+    }
+  }
+  throw InputError("it is truncated: its JSON ends before the last closing brace");
+}
+
+}  // namespace
+
+Json parse_json_object(std::string_view text) {
+  size_t start = text.find('{');
+  if (const size_t own_line = text.find("\n{"); !trim(text).starts_with('{') && own_line != std::string_view::npos) {
+    start = own_line + 1;
+  }
+  if (start == std::string_view::npos) throw InputError("it holds no JSON object");
+  const std::string_view object = text.substr(start, balanced_length(text.substr(start)));
+  if (trim(text.substr(start + object.size())).starts_with('{')) {
+    throw InputError("it holds several JSON documents; give each a file of its own");
+  }
+  try {
+    return Json::parse(object, nullptr, true, true);
+  } catch (const Json::parse_error& error) {
+    const auto line = std::ranges::count(text.substr(0, start + error.byte - 1), '\n') + 1;
+    throw InputError(fmt("line {}: its JSON is damaged ({})", line, printable(after(error.what(), "- "), 120)));
+  } catch (const Json::exception& error) {
+    throw InputError(fmt("its JSON is damaged ({})", printable(error.what(), 120)));
+  }
+}
+
+const Json& member(const Json& parent, std::string_view name) {
+  static const Json null;
+  const auto found = parent.find(std::string(name));
+  return found == parent.end() ? null : *found;
+}
+
+const Json::array_t& elements(const Json& parent, std::string_view name) {
+  static const Json::array_t none;
+  const Json& value = member(parent, name);
+  return value.is_array() ? value.get_ref<const Json::array_t&>() : none;
+}
+
+std::string text_of(const Json& value) {
+  if (value.is_string()) return printable(value.get_ref<const std::string&>());
+  return value.is_number() ? value.dump() : "";
+}
+
+double number_of(const Json& value) { return value.is_number() ? value.get<double>() : 0; }
+
+}  // namespace muster

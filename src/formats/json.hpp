@@ -1,0 +1,24 @@
+// Parsing JSON that may be damaged or hostile, and reading it without exceptions for every absent field.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+namespace muster {
+
+using Json = nlohmann::json;
+
+/// Parses the object that starts at the first brace to begin a line, ignoring what stands above and below it.
+/// Throws InputError if it is truncated, damaged or nested more than 64 deep.
+Json parse_json_object(std::string_view text);
+
+/// Null if `parent` is no object or has no such member.
+const Json& member(const Json& parent, std::string_view name);
+/// The elements of a member that is an array; else none.
+const Json::array_t& elements(const Json& parent, std::string_view name);
+/// A string or number as printable text; else "".
+std::string text_of(const Json& value);
+double number_of(const Json& value);
+
+}  // namespace muster

@@ -1,0 +1,168 @@
+// nvidia-smi -q and nvidia-smi nvlink -s.
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "base/pci_address.hpp"
+#include "formats/log_patterns.hpp"
+#include "formats/readers.hpp"
+#include "formats/smi_report.hpp"
+#include "model/metrics.hpp"
+
+namespace muster {
+namespace {
+
+/// What nvidia-smi prints in place of a report, or of one GPU's part of it.
+constexpr std::string_view no_handle = "Unable to determine the device handle for GPU";
+constexpr std::string_view no_driver = "NVIDIA-SMI has failed because";
+constexpr std::string_view no_nvml = "Failed to initialize NVML";
+
+size_t indent_of(std::string_view line) {
+  size_t width = 0;
+  for (const char c : line.substr(0, line.find_first_not_of(" \t"))) width += c == '\t' ? 4 : 1;
+  return width;
+}
+
+std::string gpu_heading(std::string_view line) {
+  const auto parts = words(line);
+  return parts.size() == 2 && equal_ignoring_case(parts[0], "GPU") ? pci_address(parts[1]) : "";
+}
+
+/// Indentation gives the nesting.
+SmiReport parse_report(std::string_view text) {
+  SmiReport report;
+  std::vector<std::pair<size_t, std::string>> sections;
+  std::optional<size_t> gpu_indent;
+  for (const std::string_view line : split(text, '\n')) {
+    if (trim(line).empty()) continue;
+    const size_t indent = indent_of(line);
+    if (const std::string address = gpu_heading(line); !address.empty()) {
+      report.gpus.push_back({address, {}});
+      sections.clear();
+      gpu_indent = indent;
+      continue;
+    }
+    const std::string key = smi_key(before(line, ":"));
+    const std::string value = printable(after(line, ":"));
+    if (gpu_indent && indent <= *gpu_indent) gpu_indent.reset();
+    if (!gpu_indent) {
+      if (report.gpus.empty()) report.fields[key] = value;
+      continue;
+    }
+    while (!sections.empty() && sections.back().first >= indent) sections.pop_back();
+    if (sections.size() > 8) continue;
+    sections.emplace_back(indent, sections.empty() ? key : sections.back().second + "/" + key);
+    report.gpus.back().fields.emplace(sections.back().second, value);
+  }
+  return report;
+}
+
+/// A full report of a GPU ends with its processes, in every driver.
+void refuse_if_cut(const SmiReport& report) {
+  for (const SmiGpu& gpu : report.gpus) {
+    const bool full = gpu.fields.contains("productname") || gpu.fields.empty();
+    if (full && !gpu.fields.contains("processes") && !gpu.fields.contains("computeprocesses")) {
+      throw InputError(fmt("it is truncated: the report of GPU {} stops before its 'Processes' line; save `nvidia-smi -q` again", gpu.address));
+    }
+  }
+}
+
+void read_complaints(std::string_view text, Observations& observed) {
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string address = line.size() < 300 ? find_pci_address(line) : "";
+    if (contains(line, no_handle)) {
+      Part& gpu = observed.part(PartKind::gpu, address.empty() ? printable(line, 60) : address);
+      gpu.add(metric::gpu_lost, 1);
+    } else if (contains(line, "infoROM is corrupted") && !address.empty()) {
+      observed.part(PartKind::gpu, address).add(metric::inforom_corrupt, 1);
+    } else if (contains(line, "Driver/library version mismatch")) {
+      observed.host().add(metric::driver_mismatch, 1);
+    } else if (contains(line, no_driver) || contains(line, no_nvml)) {
+      observed.add_gap("gpu.driver", GapReason::failed, printable(line, 120));
+    }
+    if (observed.parts.size() + observed.gaps.size() > 2000) throw InputError("it holds more than one machine's output");
+  }
+}
+
+/// The index in "GPU 3: Tesla V100 (UUID: GPU-...)".
+std::optional<double> nvlink_heading(std::string_view line) {
+  return line.starts_with("GPU ") && contains(line, "(UUID: ") ? leading_number(line.substr(4)) : std::nullopt;
+}
+
+}  // namespace
+
+bool is_nvidia_smi_text(std::string_view head) {
+  const std::string text = lower(head);
+  const auto starts_a_line = [&](std::string_view start) { return head.starts_with(start) || contains(head, fmt("\n{}", start)); };
+  return contains(text, "=nvsmi log=") || contains(text, "\nattached gpus") || text.starts_with("attached gpus") ||
+         starts_a_line(no_handle) || starts_a_line(no_driver) || starts_a_line(no_nvml) ||
+         starts_a_line("WARNING: infoROM is corrupted");
+}
+
+Observations read_nvidia_smi_text(std::string_view text) {
+  // `nvidia-smi -q -l` repeats its report, and the latest counts. Reports of different machines must not mix.
+  constexpr std::string_view banner = "=NVSMI LOG=";
+  const size_t last = text.rfind(banner);
+  const SmiReport report = parse_report(last == std::string_view::npos ? text : text.substr(last));
+  for (const SmiGpu& earlier : parse_report(text.substr(0, last == std::string_view::npos ? 0 : last)).gpus) {
+    const auto same = [&](const SmiGpu& gpu) {
+      return gpu.fields.contains("gpuuuid") && earlier.fields.contains("gpuuuid") && gpu.fields.at("gpuuuid") == earlier.fields.at("gpuuuid");
+    };
+    if (std::ranges::none_of(report.gpus, same)) {
+      throw InputError("it holds several reports that differ in their GPUs, or the last is truncated; give each a file of its own");
+    }
+  }
+  refuse_if_cut(report);
+
+  Observations complaints;
+  read_complaints(text, complaints);
+  if (report.gpus.empty() && !complaints.empty()) return complaints;
+  Observations observed = observations_of(report);
+  observed.merge(std::move(complaints));
+  return observed;
+}
+
+bool is_nvlink_status(std::string_view head) {
+  return contains(head, "(UUID: GPU-") && (contains(head, "Link 0: ") || contains(head, "all links are inactive"));
+}
+
+Observations read_nvlink_status(std::string_view text) {
+  struct Links {
+    Part* gpu;
+    double up = 0;
+    Strings down;
+    bool all_down = false;
+  };
+  Observations observed;
+  std::vector<Links> gpus;
+  for (const std::string_view raw : split(text, '\n')) {
+    const std::string_view line = trim(raw);
+    if (const auto index = nvlink_heading(line)) {
+      if (gpus.size() >= 256) throw InputError("it describes more than 256 GPUs");
+      Part& gpu = observed.part(PartKind::gpu, fmt("gpu{}", *index));
+      gpu.identity = printable(before(after(line, "(UUID: "), ")"));
+      gpu.add(metric::gpu_shown, 1);
+      gpu.add_text(metric::gpu_model, printable(before(after(line, ":"), "(UUID")));
+      gpus.push_back({&gpu});
+    } else if (!gpus.empty() && line.starts_with("Link ")) {
+      if (!line.ends_with("GB/s") && !line.ends_with("<inactive>")) {
+        throw InputError(fmt("it is truncated, or is not from `nvidia-smi nvlink -s`: '{}'", printable(line, 80)));
+      }
+      if (line.ends_with("GB/s")) ++gpus.back().up;
+      if (line.ends_with("<inactive>")) gpus.back().down.push_back(printable(before(line.substr(5), ":")));
+    } else if (!gpus.empty() && contains(line, "all links are inactive")) {
+      gpus.back().all_down = true;
+    }
+  }
+  if (gpus.empty()) throw InputError("it is not from `nvidia-smi nvlink -s`");
+  const auto listed = [](const Links& links) { return links.up + static_cast<double>(links.down.size()); };
+  if (!gpus.back().all_down && listed(gpus.back()) < listed(gpus.front())) {
+    throw InputError("it is truncated: its last GPU lists fewer links than its first");
+  }
+  for (const Links& links : gpus) {
+    links.gpu->add(metric::nvlinks_up, links.up);
+    links.gpu->add_text(metric::nvlinks_down, join(links.down, ", "));
+  }
+  return observed;
+}
+
+}  // namespace muster

@@ -1,0 +1,57 @@
+// Strict reading of the YAML files that people write: every mistake is reported, with its line.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace YAML {
+class Node;
+}
+
+namespace muster {
+
+/// A mapping. Keys that nobody asks for are mistakes. A value of the wrong type is a mistake, and reads as absent.
+class YamlMap {
+ public:
+  using Reader = std::function<void(YamlMap&)>;
+
+  /// Parses `text`, calls `read` on its top level, and throws one InputError that lists all mistakes.
+  static void read_document(const std::string& file, const std::string& text, const Reader& read);
+
+  /// Each leaves `into` alone when the key is absent.
+  void read(const std::string& key, std::string& into);
+  /// Never negative.
+  void read(const std::string& key, std::optional<double>& into);
+  void read(const std::string& key, std::optional<bool>& into);
+  /// A list, or one item.
+  void read(const std::string& key, Strings& into);
+  /// Such as "15m".
+  void read_duration(const std::string& key, std::optional<double>& into);
+  void section(const std::string& key, const Reader& read);
+  /// A list of mappings.
+  void each(const std::string& key, const Reader& read);
+
+  /// Reports a mistake at the key's line, or at this mapping's if the key is absent.
+  void complain(const std::string& key, const std::string& problem);
+
+ private:
+  struct Document;
+  YamlMap(const YAML::Node& node, Document& document) : node_(node), document_(document) {}
+  static void visit(const YAML::Node& node, Document& document, const std::string& what, const Reader& read);
+  std::optional<std::string> scalar(const std::string& key, const char* expected);
+  YAML::Node take(const std::string& key);
+
+  const YAML::Node& node_;
+  Document& document_;
+  Strings known_;
+};
+
+/// A YAML file's text, however it was saved. Throws InputError past 4 MiB.
+std::string read_yaml_file(const std::string& path);
+
+}  // namespace muster

@@ -1,0 +1,182 @@
+#include "inspect/inspect.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/interrupt.hpp"
+#include "fleet/fleet.hpp"
+#include "formats/profile_file.hpp"
+#include "judge/checks.hpp"
+#include "judge/judge.hpp"
+#include "judge/speed.hpp"
+
+namespace muster {
+namespace {
+
+bool wants_stress(const InspectOptions& options) {
+  const Selection& selection = options.request.selection;
+  return !contains(selection.skip, "gpu.stress") && std::ranges::any_of(all_checks(), [&](const Check& check) {
+    return check.level != Level::quick && check.level <= options.level && selection.wants(check.name);
+  });
+}
+
+/// The GPUs that can be stressed. For the others it says why not, unless the survey has already.
+std::vector<GpuChoice> choose_gpus(Observations& observed) {
+  std::vector<GpuChoice> chosen;
+  for (const Part* gpu : observed.all(PartKind::gpu)) {
+    const std::string_view recovery = gpu->text(metric::gpu_recovery);
+    const bool broken = gpu->flag(metric::gpu_lost) || gpu->flag(metric::pci_silent) || recovery == "reset" || recovery == "reboot";
+    if (broken || gpu->text(metric::gpu_model).empty()) continue;
+    if (gpu->text(metric::gpu_vendor) != "nvidia") {
+      observed.add_gap("gpu.stress", GapReason::unavailable, "not stressed: muster has no active tests for AMD GPUs", gpu->name());
+    } else if (gpu->flag(metric::mig_enabled)) {
+      observed.add_gap("gpu.stress", GapReason::unavailable, "not stressed: MIG is on", gpu->name());
+    } else {
+      chosen.push_back({gpu->key, gpu->name(), gpu->identity});
+    }
+  }
+  return chosen;
+}
+
+/// Asks for what only a profile can name.
+void add_named(const Profile& profile, const Observations& observed, Request& request) {
+  if (request.selection.wants("host.modules")) request.modules = profile.modules;
+  if (request.selection.wants("host.services")) request.services = profile.services;
+  for (const ExpectedMount& expected : profile.mounts) {
+    const Part* mount = observed.find(PartKind::mount, expected.path);
+    const bool silent = std::ranges::any_of(observed.gaps, [&](const Gap& gap) { return gap.component == expected.path; });
+    if (mount == nullptr || silent || mount->text(metric::mount_type) == "autofs") continue;
+    request.named_mounts.push_back(expected.path);
+    if (expected.writable && !mount->flag(metric::mount_read_only)) request.writable_mounts.push_back(expected.path);
+  }
+}
+
+class Inspection final : public Conversation {
+ public:
+  Inspection(Run& run, Transport& transport, const InspectOptions& options, Progress& progress)
+      : run_(run),
+        options_(options),
+        progress_(progress),
+        profiles_(builtin_profiles(), options.profile),
+        fleet_(transport, run.nodes, options.request.timeout),
+        states_(run.nodes.size()) {}
+
+  void carry_out() {
+    fleet_.run(*this);
+    progress_.finish();
+    for (size_t node = 0; node < states_.size(); ++node) {
+      if (states_[node].step == Step::survey && interrupted()) {
+        run_.nodes[node].observed.add_gap("host.reach", GapReason::interrupted, "interrupted before it was fully checked");
+      }
+    }
+    judge_run(run_, profiles_);
+  }
+
+  void idle(size_t node) override {
+    NodeState& state = states_[node];
+    if (state.step == Step::start) {
+      Request request = options_.request;
+      request.survey = true;
+      state.step = Step::survey;
+      fleet_.ask(node, request);
+    } else if (state.step == Step::survey) {
+      state.step = Step::tests;
+      follow_up(node);
+    } else if (state.step == Step::retest || state.gpus.empty() || options_.level == Level::burn) {
+      fleet_.release(node);
+    }
+  }
+
+  /// Now that every GPU's peers are known, those that look slow are measured again before they are judged.
+  void settled() override {
+    judge_run(run_, profiles_);
+    for (size_t node = 0; node < states_.size(); ++node) {
+      if (!fleet_.is_held(node)) continue;
+      const Request request = retest_of(node);
+      if (request.gpus.empty()) continue;
+      states_[node].step = Step::retest;
+      fleet_.ask(node, request);
+    }
+  }
+
+  void progress(size_t node, const Observations& live) override { progress_.sample(run_.nodes[node].name, live); }
+  void tick() override { progress_.show(fleet_.finished(), states_.size()); }
+
+ private:
+  enum class Step : uint8_t { start, survey, tests, retest };
+
+  struct NodeState {
+    Step step = Step::start;
+    std::vector<GpuChoice> gpus;
+  };
+
+  void follow_up(size_t index) {
+    Node& node = run_.nodes[index];
+    Request request = options_.request;
+    add_named(profiles_.of(node), node.observed, request);
+    if (wants_stress(options_)) request.gpus = states_[index].gpus = choose_gpus(node.observed);
+    if (!request.gpus.empty()) {
+      request.stress = options_.level;
+      // Load provokes Xids and errors, and makes counters rise. A driver that hung is not asked again.
+      request.survey = std::ranges::none_of(node.observed.gaps, [](const Gap& gap) { return gap.reason == GapReason::timeout; });
+    } else if (options_.level == Level::burn && node.observed.all(PartKind::gpu).empty()) {
+      node.observed.add_gap("gpu.burn", GapReason::failed, "there is no GPU to burn");
+    }
+    if (request.asks_anything()) {
+      fleet_.ask(index, request);
+    } else {
+      fleet_.release(index);
+    }
+  }
+
+  Request retest_of(size_t index) const {
+    Request request = options_.request;
+    request.stress = Level::standard;
+    request.burn_seconds = 0;
+    request.injection = {};
+    request.selection = {};
+    Strings suspects;
+    for (const Finding& finding : run_.nodes[index].findings) {
+      // A burn has averaged over its whole length already.
+      if (finding.cause.view() != slow_cause || finding.check.view() == "gpu.burn" || finding.check.view().starts_with("ib.")) continue;
+      request.selection.only.push_back(finding.check.view() == "gpu.gemm.library" ? "gpu.gemm" : finding.check.str());
+      suspects.push_back(finding.component);
+    }
+    // A link has two ends.
+    const bool all = contains(request.selection.only, "nvlink.bandwidth");
+    for (const GpuChoice& gpu : states_[index].gpus) {
+      if (all || contains(suspects, gpu.label)) request.gpus.push_back(gpu);
+    }
+    return request;
+  }
+
+  Run& run_;
+  const InspectOptions& options_;
+  Progress& progress_;
+  ProfileChoice profiles_;
+  Fleet fleet_;
+  std::vector<NodeState> states_;
+};
+
+}  // namespace
+
+Run inspect(Transport& transport, const InspectOptions& options, Progress& progress) {
+  validate(options.request.selection);
+  Run run = start_run(options.level == Level::burn ? "burn" : "check");
+  run.level = options.level;
+  run.selection = options.request.selection;
+  run.strict = options.strict;
+  run.injected = options.request.injection.any();
+  for (const Target& target : transport.targets()) run.nodes.push_back({.name = target.name});
+
+  const double start = steady_seconds();
+  Inspection(run, transport, options, progress).carry_out();
+  if (options.request.root != "/" && run.nodes.size() == 1) {
+    const std::string_view name = run.nodes[0].observed.host().text(metric::host_name);
+    if (!name.empty()) run.nodes[0].name = printable(name);
+  }
+  run.seconds = steady_seconds() - start;
+  return run;
+}
+
+}  // namespace muster

@@ -1,0 +1,128 @@
+#include "judge/judge.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "judge/checks.hpp"
+
+namespace muster {
+namespace {
+
+bool is_skip(GapReason reason) { return reason <= GapReason::unavailable; }
+
+Finding finding_of(const Gap& gap, const Observations& observed) {
+  Finding finding{gap.check, Status::unknown, name_of(gap.reason), Action::retest, gap.component, gap.component, gap.detail, {}};
+  for (const Part& part : observed.parts) {
+    if (!gap.component.empty() && part.name() == gap.component) finding.component_id = part.id();
+  }
+  if (!is_skip(gap.reason)) return finding;
+
+  // The essentials are never skipped quietly.
+  finding.action = Action::configure;
+  if (gap.check == "kernel.log") {
+    finding.status = Status::warn;
+    finding.message = "GPU faults could be missed, since the kernel log was not read: " + gap.detail;
+    if (gap.reason == GapReason::denied) finding.message += "; run as root, or join the group adm";
+  } else if (gap.check != "gpu.driver") {
+    finding.status = Status::skip;
+    finding.action = Action::none;
+  }
+  return finding;
+}
+
+/// A probe runs only for checks that are wanted, so its failure counts whichever check it was filed under.
+bool concerns(const Selection& selection, const Gap& gap) {
+  if (gap.check == "gpu.driver") return selection.touches("gpu") || (!selection.only.empty() && selection.touches("nvlink"));
+  return !is_skip(gap.reason) || gap.check == "gpu.stress" || selection.wants(gap.check);
+}
+
+void judge_node(const Run& run, const Subject& subject, const std::vector<Symbol>& names, std::vector<Finding>& findings) {
+  const std::vector<Gap>& gaps = subject.observed.gaps;
+  for (const Gap& gap : gaps) {
+    if (concerns(run.selection, gap)) findings.push_back(finding_of(gap, subject.observed));
+  }
+  const bool reached = !subject.observed.parts.empty();
+  auto name = names.begin();
+  for (const Check& check : all_checks()) {
+    Verdicts out(*name++, findings);
+    if (check.rule == nullptr || !run.selection.wants(check.name)) continue;
+    const size_t before = findings.size();
+    check.rule(subject, out);
+    const auto gap_here = [&](const Gap& gap) { return gap.check == check.name; };
+    const auto unanswered = [&](const Gap& gap) { return gap_here(gap) && (!is_skip(gap.reason) || gap.component.empty()); };
+    const bool found = std::any_of(findings.begin() + static_cast<ptrdiff_t>(before), findings.end(),
+                                   [](const Finding& finding) { return finding.status != Status::skip; });
+    if (out.was_covered() && !found && std::ranges::none_of(gaps, unanswered)) {
+      out.pass({}, std::string(check.when_sound));
+    } else if (findings.size() == before && reached && run.command != "judge" && check.level <= run.level &&
+               std::ranges::none_of(gaps, gap_here)) {
+      // So that a run records what it covered.
+      out.skip({}, GapReason::unsupported, "nothing here to check");
+    }
+  }
+}
+
+void make_strict(std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    if (finding.is_blind_spot()) finding.status = Status::unknown;
+  }
+}
+
+}  // namespace
+
+const Profile& ProfileChoice::of(const Node& node) const {
+  static const Profile none;
+  if (forced_) return *forced_;
+  const std::string_view size = node.observed.host().text(metric::vm_size);
+  const auto named = [&](const Profile& profile) {
+    return profile.name == node.profile ||
+           std::ranges::any_of(profile.vm_sizes, [&](const std::string& known) { return equal_ignoring_case(known, size); });
+  };
+  if (const auto found = std::ranges::find_if(known_, named); found != known_.end()) return *found;
+
+  // A machine with several models has no one profile.
+  std::string model;
+  for (const Part& part : node.observed.parts) {
+    const std::string_view own = part.kind == PartKind::gpu ? part.text(metric::gpu_model) : "";
+    if (!own.empty() && !model.empty() && own != model) return none;
+    if (!own.empty()) model = own;
+  }
+  const auto matches = [&](const std::string& pattern) { return fnmatch(pattern.c_str(), model.c_str(), FNM_CASEFOLD) == 0; };
+  const auto found = std::ranges::find_if(known_, [&](const Profile& p) { return std::ranges::any_of(p.gpu_models, matches); });
+  return found == known_.end() || model.empty() ? none : *found;
+}
+
+void judge_run(Run& run, const ProfileChoice& profiles) {
+  const Peers peers(run.nodes);
+  std::vector<Symbol> names;
+  for (const Check& check : all_checks()) names.emplace_back(check.name);
+  for (Node& node : run.nodes) {
+    const Profile& profile = profiles.of(node);
+    node.profile = profile.name;
+    node.findings.clear();
+    judge_node(run, Subject(node.observed, profile, peers), names, node.findings);
+    if (run.strict) make_strict(node.findings);
+    node.findings.shrink_to_fit();
+  }
+}
+
+void validate(const Selection& selection) {
+  Strings known{"fabric"};
+  for (const Check& check : all_checks()) {
+    const std::string group(before(check.name, "."));
+    if (!contains(known, group)) known.push_back(group);
+  }
+  for (const Check& check : all_checks()) known.emplace_back(check.name);
+  for (const Strings* list : {&selection.only, &selection.skip}) {
+    for (const std::string& name : *list) {
+      if (!contains(known, name)) throw InputError(fmt("there is no group or check '{}'{}", printable(name), suggestion(name, known)));
+    }
+  }
+  if (std::ranges::none_of(all_checks(), [&](const Check& check) { return selection.wants(check.name); })) {
+    throw InputError("--only and --skip leave no check to run");
+  }
+}
+
+}  // namespace muster

@@ -1,0 +1,104 @@
+#include "judge/speed.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "model/gpu_facts.hpp"
+
+namespace muster {
+namespace {
+
+struct Tolerance {
+  double warn;
+  double fail;
+};
+
+// Healthy GPUs of one model differ by about 1.5%, and a measurement by 1% more. Measured twice, a healthy
+// GPU is then 8.1% below the median less than once in a million, and one that is 12% slow nearly always.
+constexpr Tolerance against_peers{0.046, 0.081};
+// The same in standard deviations, for a fleet that is spread more widely.
+constexpr Tolerance in_deviations{2.5, 4.2};
+// A typical figure comes from a few GPUs in another room.
+constexpr Tolerance against_typical{0.07, 0.15};
+// Copies reach 70% to 90% of the peak that the memory bus or the link declares.
+constexpr Tolerance against_peak{0.45, 0.65};
+
+constexpr size_t fewest_peers = 3;
+constexpr size_t peers_for_a_spread = 30;
+
+struct Comparison {
+  Status status = Status::pass;
+  std::string text;
+  Symbol source;
+};
+
+Comparison compare(double value, double reference, Tolerance tolerance, const std::string& with) {
+  const double shortfall = 1 - (value / reference);
+  const Status status = shortfall >= tolerance.fail ? Status::fail : shortfall >= tolerance.warn ? Status::warn : Status::pass;
+  return {status, fmt("{:.0f}% {} {} ({})", std::abs(shortfall) * 100, shortfall > 0 ? "below" : "above", with, figure(reference)), {}};
+}
+
+Tolerance tolerance_of(const PeerGroup& group) {
+  if (group.count >= peers_for_a_spread) {
+    return {std::max(against_peers.warn, in_deviations.warn * group.spread),
+            std::max(against_peers.fail, in_deviations.fail * group.spread)};
+  }
+  // The median of a few is itself uncertain, and their spread says little.
+  const double doubt = std::sqrt(1 + (std::numbers::pi / 2 / static_cast<double>(group.count)));
+  return {against_peers.warn * doubt, against_peers.fail * doubt};
+}
+
+std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const Metric& metric, const Speed& speed,
+                                    std::optional<double> peak) {
+  std::vector<Comparison> found;
+  if (const PeerGroup group = node.peers.of(gpu, metric, speed.method); group.count >= fewest_peers) {
+    found.push_back(compare(speed.value, group.median, tolerance_of(group), fmt("the median of {} like GPUs", group.count)));
+  }
+  if (const Expectation* expected = expectation_for(node.profile, metric, speed.method)) {
+    // A typical figure holds at the default power limit only.
+    const bool capped = metric.unit == "TFLOP/s" && gpu.number(metric::power_limit) < gpu.number(metric::power_limit_default);
+    if (expected->floor) {
+      found.push_back(compare(speed.value, *expected->floor, {1e-9, 1e-9}, "the floor of " + node.profile_name()));
+      found.back().source = expected->source;
+    } else if (expected->typical && !capped) {
+      found.push_back(compare(speed.value, *expected->typical, against_typical, "what is typical of " + node.profile_name()));
+      found.back().source = expected->source;
+    }
+  }
+  if (peak > 0) found.push_back(compare(speed.value, *peak, against_peak, "the peak that the hardware declares"));
+  return found;
+}
+
+}  // namespace
+
+const Expectation* expectation_for(const Profile& profile, const Metric& metric, Symbol method) {
+  const auto found = std::ranges::find_if(
+      profile.expectations, [&](const Expectation& e) { return e.reading == metric.name && e.method == method.view(); });
+  return found == profile.expectations.end() ? nullptr : &*found;
+}
+
+void judge_speed(const Subject& node, const Part& gpu, const Metric& metric, std::string_view what, Verdicts& out,
+                 std::optional<double> peak) {
+  const auto speed = speed_of(gpu, metric);
+  if (!speed) return;
+  const std::string seen = fmt("{} at {} {}", what, figure(speed->value), metric.unit);
+  const std::vector<Comparison> all = comparisons(node, gpu, metric, *speed, peak);
+  if (all.empty()) {
+    out.pass(gpu, seen + "; not compared: no like GPUs, and no expectation for method " + speed->method.str());
+    return;
+  }
+  const Comparison& worst = *std::ranges::max_element(all, {}, &Comparison::status);
+  std::string message = fmt("{}, {}", seen, worst.text);
+  if (worst.status == Status::pass) {
+    out.pass(gpu, std::move(message)).source = worst.source;
+    return;
+  }
+  const std::string slowdown = slowdown_text(to_mask(gpu.number(metric::loaded_reasons).value_or(0)));
+  if (!slowdown.empty()) message += fmt("; {} at {:.0f} °C", slowdown, gpu.number(metric::loaded_temperature).value_or(0));
+  if (speed->measurements > 1) message += "; measured twice";
+  out.add(worst.status, gpu, slow_cause, worst.status == Status::fail ? Action::drain : Action::watch, std::move(message))
+      .source = worst.source;
+}
+
+}  // namespace muster

@@ -1,0 +1,63 @@
+// What one type of machine should have and reach. docs/profiles.md describes the file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace muster {
+
+/// A speed to reach: either a typical figure, which healthy parts scatter around, or a floor.
+struct Expectation {
+  std::string reading;
+  /// Only a reading with exactly this method is compared.
+  std::string method;
+  std::optional<double> typical;
+  std::optional<double> floor;
+  std::string source;
+};
+
+struct ExpectedMount {
+  std::string path;
+  bool writable = true;
+  std::optional<double> min_free_gib;
+};
+
+/// Every expectation is optional: what a profile leaves out is judged by the hardware's own maxima and peers.
+struct Profile {
+  std::string name;
+  std::string description;
+  /// Where the counts and sizes come from.
+  std::string source;
+
+  /// The machines for which it is picked: by Azure VM size, else by a pattern for the GPU's model.
+  Strings vm_sizes;
+  Strings gpu_models;
+
+  std::optional<double> cpus;
+  std::optional<double> memory_gib;
+  /// Percent by which memory may fall short.
+  std::optional<double> memory_tolerance;
+  std::optional<double> numa_nodes;
+  std::optional<double> nvme_drives;
+  Strings modules;
+  Strings services;
+  std::vector<ExpectedMount> mounts;
+
+  std::optional<double> gpus;
+  std::optional<double> gpu_pcie_width;
+  std::optional<double> nvlinks;
+  std::optional<bool> ecc;
+  std::optional<bool> mig;
+  std::string min_driver;
+
+  std::optional<double> rdma_ports;
+  std::optional<double> rdma_rate;
+  Strings interfaces;
+
+  std::vector<Expectation> expectations;
+};
+
+}  // namespace muster

@@ -1,0 +1,207 @@
+#include "model/records.hpp"
+
+#include <algorithm>
+
+namespace muster {
+namespace {
+
+constexpr std::string_view special{"\t\x1e\n\r\\\0", 6};
+constexpr std::string_view escaped = "tsnr\\0";
+
+int small_integer(double number) { return static_cast<int>(std::clamp(number, -1e9, 1e9)); }
+
+void write_reading(RecordWriter& out, const Reading& reading) {
+  const Metric& metric = *reading.metric;
+  const auto write = [&](const auto& value) {
+    out.record(std::array{"n", "t", "s"}[reading.value.index()], metric.name, metric.unit, name_of(metric.kind),
+               reading.method.view(), reading.peer.view(), reading.time, value);
+  };
+  std::visit(write, reading.value);
+}
+
+Reading read_reading(RecordReader& in, std::string_view tag) {
+  const std::string name = in.text();
+  const std::string unit = in.text();
+  Reading reading{.metric = &intern({name, unit, in.enumerated<ReadingKind>()})};
+  reading.method = in.symbol();
+  reading.peer = in.symbol();
+  reading.time = in.number();
+  if (tag == "n") reading.value = in.number();
+  if (tag == "t") reading.value = in.text();
+  if (tag == "s") reading.value = in.series();
+  return reading;
+}
+
+/// Visits each field of a request with its tag, so that writing and reading cannot drift apart.
+template <typename R, typename Visit>
+void each_field(R& request, Visit visit) {
+  visit("only", request.selection.only);
+  visit("skip", request.selection.skip);
+  visit("root", request.root);
+  visit("timeout", request.timeout);
+  visit("stress", request.stress);
+  visit("force", request.force);
+  visit("burn", request.burn_seconds);
+  visit("max-temperature", request.max_temperature);
+  visit("inject-sm", request.injection.sm);
+  visit("inject-memory", request.injection.memory);
+  visit("survey", request.survey);
+  visit("modules", request.modules);
+  visit("services", request.services);
+  visit("mounts", request.named_mounts);
+  visit("writable", request.writable_mounts);
+}
+
+}  // namespace
+
+void RecordWriter::field(std::string_view text) {
+  text_ += '\t';
+  if (std::ranges::none_of(text, [](char c) { return c == '\\' || (c & 0xE0) == 0; })) {
+    text_ += text;
+    return;
+  }
+  for (const char c : text) {
+    const size_t which = special.find(c);
+    if (which != std::string_view::npos) text_ += '\\';
+    text_ += which == std::string_view::npos ? c : escaped[which];
+  }
+}
+
+void RecordWriter::field(double number) {
+  text_ += '\t';
+  append_number(text_, number);
+}
+
+void RecordWriter::field(const Strings& list) {
+  for (const std::string& item : list) field(item);
+}
+
+void RecordWriter::field(const Series& series) {
+  for (const double number : series) field(number);
+}
+
+std::optional<std::string_view> RecordReader::next() {
+  const size_t end = rest_.find('\x1e');
+  if (end == std::string_view::npos) {
+    if (!rest_.empty()) damaged_ = true;
+    return std::nullopt;
+  }
+  const std::string_view record = rest_.substr(0, end);
+  rest_.remove_prefix(end + 1);
+  const std::string_view tag = before(record, "\t");
+  fields_ = record.substr(tag.size());
+  return tag;
+}
+
+std::string_view RecordReader::raw() {
+  if (fields_.empty()) return {};
+  const std::string_view field = fields_.substr(1, fields_.find('\t', 1) - 1);
+  fields_.remove_prefix(field.size() + 1);
+  return field;
+}
+
+std::string RecordReader::text() {
+  const std::string_view field = raw();
+  if (field.find('\\') == std::string_view::npos) return std::string(field);
+  std::string result;
+  for (size_t i = 0; i < field.size(); ++i) {
+    const size_t which = field[i] == '\\' && i + 1 < field.size() ? escaped.find(field[++i]) : std::string_view::npos;
+    result += which == std::string_view::npos ? field[i] : special[which];
+  }
+  return result;
+}
+
+Symbol RecordReader::symbol() { return text(); }
+
+double RecordReader::number() {
+  const std::string_view field = raw();
+  const auto value = parse_number(field);
+  if (!value && !field.empty()) damaged_ = true;
+  return value.value_or(0);
+}
+
+Strings RecordReader::list() {
+  Strings items;
+  while (!fields_.empty()) items.push_back(text());
+  return items;
+}
+
+Series RecordReader::series() {
+  Series numbers;
+  while (!fields_.empty()) numbers.push_back(number());
+  return numbers;
+}
+
+std::string encode(const Observations& observed) {
+  RecordWriter out;
+  for (const Part& part : observed.parts) {
+    out.record("part", name_of(part.kind), part.key, part.label, part.identity);
+    for (const Reading& reading : part.readings) write_reading(out, reading);
+  }
+  for (const Event& e : observed.events) {
+    out.record("event", e.name.view(), e.code, e.detail, e.subject, e.count, e.most_in_a_day, e.first, e.last,
+               e.boots_ago, e.line);
+  }
+  for (const Gap& gap : observed.gaps) out.record("gap", gap.check, gap.component, name_of(gap.reason), gap.detail);
+  return out.take();
+}
+
+std::optional<Observations> decode_observations(std::string_view message) {
+  Observations observed;
+  RecordReader in(message);
+  while (const auto tag = in.next()) {
+    // Braces evaluate their elements in order, which the fields rely on.
+    if (tag == "n" || tag == "t" || tag == "s") {
+      if (observed.parts.empty()) return std::nullopt;
+      observed.parts.back().readings.push_back(read_reading(in, *tag));
+    } else if (tag == "part") {
+      observed.parts.push_back({in.enumerated<PartKind>(), in.text(), in.text(), in.text(), {}});
+    } else if (tag == "event") {
+      observed.events.push_back({in.symbol(), small_integer(in.number()), in.text(), in.text(), in.number(),
+                                 in.number(), in.number(), in.number(), small_integer(in.number()), in.text()});
+    } else if (tag == "gap") {
+      observed.gaps.push_back({in.text(), in.text(), in.enumerated<GapReason>(), in.text()});
+    }
+  }
+  if (in.damaged()) return std::nullopt;
+  return observed;
+}
+
+std::string encode(const Request& request) {
+  RecordWriter out;
+  each_field(request, [&]<typename T>(std::string_view tag, const T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      out.record(tag, name_of(value));
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      out.record(tag, static_cast<double>(value));
+    } else {
+      out.record(tag, value);
+    }
+  });
+  for (const GpuChoice& gpu : request.gpus) out.record("gpu", gpu.key, gpu.label, gpu.uuid);
+  return out.take();
+}
+
+std::optional<Request> decode_request(std::string_view message) {
+  Request request;
+  RecordReader in(message);
+  while (const auto found = in.next()) {
+    if (found == "gpu") request.gpus.push_back({in.text(), in.text(), in.text()});
+    each_field(request, [&]<typename T>(std::string_view tag, T& value) {
+      if (tag != found) return;
+      if constexpr (std::is_enum_v<T>) {
+        value = in.enumerated<T>();
+      } else if constexpr (std::is_arithmetic_v<T>) {
+        value = static_cast<T>(in.number());
+      } else if constexpr (std::is_same_v<T, Strings>) {
+        value = in.list();
+      } else {
+        value = in.text();
+      }
+    });
+  }
+  if (in.damaged()) return std::nullopt;
+  return request;
+}
+
+}  // namespace muster

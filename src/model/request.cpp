@@ -1,0 +1,33 @@
+#include "model/request.hpp"
+
+#include <algorithm>
+
+namespace muster {
+namespace {
+
+bool covers(std::string_view outer, std::string_view inner) {
+  return inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '.');
+}
+
+bool any_covers(const Strings& list, std::string_view name) {
+  return std::ranges::any_of(list, [&](const std::string& entry) { return covers(entry, name); });
+}
+
+}  // namespace
+
+bool Selection::wants(std::string_view check) const {
+  return (only.empty() || any_covers(only, check)) && !any_covers(skip, check);
+}
+
+bool Selection::touches(std::string_view group) const {
+  const auto inside = [&](const std::string& entry) { return covers(group, entry); };
+  return wants(group) || (!any_covers(skip, group) && std::ranges::any_of(only, inside));
+}
+
+double Request::longest() const {
+  constexpr double killing_and_reporting = 10;
+  const double stressing = stress == Level::quick ? 0 : (2 * gpu_timeout()) - burn_seconds;
+  return stressing + (2 * timeout) + killing_and_reporting;
+}
+
+}  // namespace muster

@@ -1,0 +1,80 @@
+// What muster asks of a probe.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "base/enum_names.hpp"
+
+namespace muster {
+
+/// In order of depth. `burn` is the soak alone, without the other tests of `deep`.
+enum class Level : uint8_t { quick, standard, burn, deep };
+constexpr auto names_of(Level /*tag*/) { return std::array{"quick", "standard", "burn", "deep"}; }
+
+/// Which checks to run, by group ("gpu") or name ("gpu.ecc").
+struct Selection {
+  Strings only;
+  Strings skip;
+
+  bool wants(std::string_view check) const;
+  /// Whether any check of the group may be wanted.
+  bool touches(std::string_view group) const;
+  bool everything() const { return only.empty() && skip.empty(); }
+};
+
+/// A deliberate error, which proves that the checkers work.
+struct Injection {
+  /// Flips one bit of one result that this SM computes.
+  int sm = -1;
+  /// Flips one bit of the word at this byte offset in the tested memory.
+  int64_t memory = -1;
+
+  bool any() const { return sm >= 0 || memory >= 0; }
+};
+
+/// A GPU to test, as the survey found it.
+struct GpuChoice {
+  std::string key;
+  std::string label;
+  std::string uuid;
+};
+
+/// Its steps run in this order: stress, then survey, then what the profile names.
+struct Request {
+  Selection selection;
+  /// Where sys/, proc/, dev/ and etc/ are.
+  std::string root = "/";
+  /// Seconds after which a passive probe is abandoned.
+  double timeout = 10;
+
+  /// The active tests of this level; `quick` has none.
+  Level stress = Level::quick;
+  std::vector<GpuChoice> gpus;
+  /// Test busy GPUs too.
+  bool force = false;
+  double burn_seconds = 0;
+  /// A burn stops at this temperature; zero means at the GPU's own limit.
+  double max_temperature = 0;
+  Injection injection;
+
+  /// Run the passive probes.
+  bool survey = false;
+
+  Strings modules;
+  Strings services;
+  Strings named_mounts;
+  /// Those of the named mounts on which to try a write.
+  Strings writable_mounts;
+
+  bool asks_anything() const {
+    return survey || stress != Level::quick || !modules.empty() || !services.empty() || !named_mounts.empty();
+  }
+  /// Seconds after which the tests of one GPU, and then those between GPUs, are abandoned.
+  double gpu_timeout() const { return burn_seconds + (timeout * (stress == Level::deep ? 12 : 6)); }
+  /// Seconds within which a working probe answers, however its children behave.
+  double longest() const;
+};
+
+}  // namespace muster

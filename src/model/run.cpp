@@ -1,0 +1,52 @@
+#include "model/run.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "base/clock.hpp"
+#include "base/format.hpp"
+
+namespace muster {
+namespace {
+
+Status worst_of(const std::vector<Finding>& findings) {
+  Status worst = Status::skip;
+  for (const Finding& finding : findings) worst = std::max(worst, finding.status);
+  return worst;
+}
+
+/// Nothing but skips is no evidence of health.
+Status as_verdict(Status worst) { return worst == Status::skip ? Status::unknown : worst; }
+
+}  // namespace
+
+bool Finding::is_blind_spot() const {
+  return status == Status::skip &&
+         (cause.view() == name_of(GapReason::denied) || cause.view() == name_of(GapReason::unavailable));
+}
+
+Status Node::verdict() const { return as_verdict(worst_of(findings)); }
+
+Status Run::verdict() const {
+  Status worst = worst_of(findings);
+  for (const Node& node : nodes) worst = std::max(worst, node.verdict());
+  return as_verdict(worst);
+}
+
+int Run::exit_code() const {
+  const Status worst = verdict();
+  if (worst == Status::unknown) return 3;
+  return worst == Status::fail || (strict && worst == Status::warn) ? 1 : 0;
+}
+
+Run start_run(std::string command) {
+  Run run;
+  run.command = std::move(command);
+  run.started = wall_seconds();
+  std::string stamp = iso_time(run.started);
+  std::erase_if(stamp, [](char c) { return !is_digit(c); });
+  run.id = fmt("{}-{}-{:04x}", stamp.substr(0, 8), stamp.substr(8), std::random_device()() & 0xffff);
+  return run;
+}
+
+}  // namespace muster

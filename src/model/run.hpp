@@ -1,0 +1,78 @@
+// The outcome of a check: observations and findings, node by node.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/observations.hpp"
+#include "model/request.hpp"
+
+namespace muster {
+
+/// Later outranks earlier. A verdict is never `skip`.
+enum class Status : uint8_t { skip, pass, warn, unknown, fail };
+constexpr auto names_of(Status /*tag*/) { return std::array{"skip", "pass", "warn", "unknown", "fail"}; }
+
+/// From `drain` on, each takes the node out of service.
+enum class Action : uint8_t { none, watch, configure, retest, drain, reset, reboot, reseat, replace };
+constexpr auto names_of(Action /*tag*/) {
+  return std::array{"none", "watch", "configure", "retest", "drain", "reset", "reboot", "reseat", "replace"};
+}
+
+struct Finding {
+  Symbol check;
+  Status status = Status::pass;
+  /// A stable word for what went wrong, such as "remap-pending". Reports fold findings by check and cause.
+  Symbol cause;
+  Action action = Action::none;
+  std::string component;
+  std::string component_id;
+  /// What was seen, and what was expected.
+  std::string message;
+  /// Where the expectation comes from; for a finding that belongs to no node, the file that showed it.
+  Symbol source;
+
+  /// A skip for lack of permission or of a library: summaries list it, and --strict makes it unknown.
+  bool is_blind_spot() const;
+};
+
+struct Node {
+  std::string name;
+  std::string profile;
+  Observations observed;
+  std::vector<Finding> findings;
+
+  Status verdict() const;
+};
+
+struct Run {
+  /// Raised only by a change that would mislead a reader of the earlier format.
+  static constexpr int format = 1;
+
+  std::string id;
+  double started = 0;
+  double seconds = 0;
+  /// "check", "burn" or "judge".
+  std::string command;
+  Level level = Level::quick;
+  Selection selection;
+  bool strict = false;
+  /// Errors were injected on purpose, so nothing may act on this run.
+  bool injected = false;
+  std::vector<Node> nodes;
+  /// What belongs to no one node.
+  std::vector<Finding> findings;
+
+  Status verdict() const;
+  /// 0 fit, 1 a fault, 3 could not tell.
+  int exit_code() const;
+  /// The id's last part, which commands accept for the whole.
+  std::string short_id() const { return id.substr(id.rfind('-') + 1); }
+};
+
+/// A run that starts now, with a fresh id.
+Run start_run(std::string command);
+
+}  // namespace muster

@@ -1,0 +1,9 @@
+// Every kernel, compiled once per architecture and embedded in the probe.
+
+#include "answers.cuh"
+#include "gemm_portable.cuh"
+#include "memory.cuh"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "gemm_hopper.cuh"
+#endif

@@ -1,0 +1,17 @@
+// The jobs that stress GPUs: one process for each GPU, then one for the links between them.
+#pragma once
+
+#include "base/files.hpp"
+#include "model/request.hpp"
+#include "node/job.hpp"
+
+namespace muster {
+
+/// A file by which the GPUs' processes take turns at what they share.
+Fd make_turn();
+
+Jobs gpu_jobs(const Request& request, const Fd& turn);
+/// Leaves out the GPUs whose own job did not finish.
+Jobs peer_jobs(const Request& request, const Strings& unfinished);
+
+}  // namespace muster

@@ -1,0 +1,170 @@
+// AMD GPUs, through amdgpu's and KFD's sysfs files.
+
+#include <map>
+
+#include "base/format.hpp"
+#include "model/gpu_facts.hpp"
+#include "model/metrics.hpp"
+#include "node/probes/pci.hpp"
+#include "node/probes/probes.hpp"
+#include "node/probes/sysfs.hpp"
+
+namespace muster {
+namespace {
+
+/// Radeon cards have no product_name, and an Instinct's is absent in a guest.
+std::string model_of(const Path& device, int64_t id) {
+  static const std::map<int64_t, std::string_view> known{
+      {0x738c, "AMD Instinct MI100"},  {0x7408, "AMD Instinct MI250X"},    {0x740c, "AMD Instinct MI250"},
+      {0x740f, "AMD Instinct MI210"},  {0x74a1, "AMD Instinct MI300X"},    {0x74b5, "AMD Instinct MI300X VF"},
+      {0x74a5, "AMD Instinct MI325X"}, {0x73bf, "AMD Radeon RX 6800/6900"}, {0x747e, "AMD Radeon RX 7700/7800 XT"}};
+  if (id == 0x744c) {
+    // The XT and GRE share this id, and differ in revision.
+    const std::string revision = (device / "revision").text();
+    return revision.empty() || revision == "0xc8" ? "AMD Radeon RX 7900 XTX" : "AMD Radeon RX 7900";
+  }
+  if (const auto found = known.find(id); found != known.end()) return std::string(found->second);
+  const std::string name = (device / "product_name").text();
+  return name.empty() ? fmt("AMD GPU {:04x}", id) : name;
+}
+
+void read_sensors(const Path& sensors, Part& gpu) {
+  for (const char* sensor : {"temp1", "temp2", "temp3"}) {
+    const auto file = [&](const char* suffix) { return sensors / (std::string(sensor) + suffix); };
+    const std::string label = file("_label").text();
+    const Symbol name = label == "mem" ? "memory" : label == "junction" ? "junction" : "gpu";
+    gpu.add(metric::temperature, scaled(file("_input").number(), 1e-3), {}, name);
+    gpu.add(metric::temperature_limit, scaled(file("_crit").number(), 1e-3), {}, name);
+  }
+  const auto average = (sensors / "power1_average").number();
+  gpu.add(metric::power, scaled(average ? average : (sensors / "power1_input").number(), 1e-6));
+  gpu.add(metric::power_limit, scaled((sensors / "power1_cap").number(), 1e-6));
+  gpu.add(metric::power_limit_default, scaled((sensors / "power1_cap_default").number(), 1e-6));
+  gpu.add(metric::clock_sm, scaled((sensors / "freq1_input").number(), 1e-6));
+}
+
+/// Format 1.3 of gpu_metrics ends in a mask of throttlers that is the same on every chip: power and current
+/// limits in the low 32 bits, which are normal under load, then temperatures. Other formats lack it.
+void read_throttling(const Path& device, Part& gpu) {
+  const std::string table = read_file((device / "gpu_metrics").str()).value_or("");
+  constexpr size_t mask_at = 112;
+  if (table.size() < mask_at + 8 || table[2] != 1 || table[3] != 3) return;
+  uint64_t mask = 0;
+  table.copy(reinterpret_cast<char*>(&mask), sizeof mask, mask_at);
+  if (mask == UINT64_MAX) return;
+  // RDNA3 firmware leaves the hot spot's bit (36) set on a cold card; gpu.temperature covers that sensor.
+  constexpr uint64_t temperatures = uint64_t{0x1FEF} << 32;
+  constexpr uint64_t processor_hot = uint64_t{0x3} << 46;
+  gpu.add(metric::clock_reasons, ((mask & 0xFFFFFFFF) != 0 ? clock_reason::power_cap : 0) |
+                                     ((mask & temperatures) != 0 ? clock_reason::software_thermal : 0) |
+                                     ((mask & processor_hot) != 0 ? clock_reason::hardware_thermal : 0));
+}
+
+/// Never reads xgmi_error: that fails on MI300, and may clear the count elsewhere.
+void read_ras(const Path& ras, Part& gpu) {
+  std::optional<double> uncorrected;
+  std::optional<double> corrected;
+  for (const Path& file : ras.children()) {
+    const std::string counts = file.name().ends_with("_err_count") ? file.text() : "";
+    const auto ue = leading_number(value_of(counts, "ue:"));
+    if (!ue) continue;
+    if (file.name() == "xgmi_wafl_err_count") {
+      gpu.add(metric::xgmi_errors, ue);
+    } else {
+      uncorrected = uncorrected.value_or(0) + *ue;
+      corrected = corrected.value_or(0) + leading_number(value_of(counts, "ce:")).value_or(0);
+    }
+  }
+  gpu.add(metric::ecc_uncorrected, uncorrected);
+  gpu.add(metric::ecc_corrected, corrected);
+  if (const auto pages = (ras / "gpu_vram_bad_pages").read()) {
+    gpu.add(metric::retired_pages, std::ranges::count(*pages, 'R'));
+    gpu.add(metric::remap_pending, contains(*pages, ": P"));
+    gpu.add(metric::remap_failed, contains(*pages, ": F"));
+  }
+}
+
+void read_gpu(const PciDevice& device, Observations& seen) {
+  const Path& path = device.path;
+  Part& gpu = seen.part(PartKind::gpu, device.address);
+  gpu.add(metric::gpu_shown, 1);
+  gpu.add_text(metric::gpu_model, model_of(path, device.device));
+  gpu.identity = (path / "unique_id").text();
+  gpu.add_text(metric::gpu_serial, (path / "serial_number").text());
+  gpu.add_text(metric::gpu_vbios, (path / "vbios_version").text());
+  gpu.add(metric::gpu_memory_total, scaled((path / "mem_info_vram_total").number(), 1.0 / (1 << 20)));
+  gpu.add(metric::gpu_memory_used, scaled((path / "mem_info_vram_used").number(), 1.0 / (1 << 20)));
+  if ((path / "power/runtime_status").text() == "suspended") {
+    seen.add_gap("gpu.temperature", GapReason::unsupported, "the card is asleep, and reading would wake it", gpu.label);
+    return;
+  }
+  gpu.add(metric::gpu_utilisation, (path / "gpu_busy_percent").number());
+  // A guest reads twice 65535 for "not available".
+  const auto replays = (path / "pcie_replay_count").number();
+  if (replays != 131070) gpu.add(metric::pcie_replays, replays);
+  for (const Path& sensors : (path / "hwmon").children()) read_sensors(sensors, gpu);
+  read_throttling(path, gpu);
+  read_ras(path / "ras", gpu);
+  if (!gpu.number(metric::ecc_uncorrected)) {
+    seen.add_gap("gpu.ecc", GapReason::unsupported, "the card reports no RAS counts", gpu.label);
+  }
+}
+
+struct Compute {
+  double partitions = 0;
+  int64_t device = 0;
+  std::string hive;
+};
+
+/// What KFD offers, by PCI address. The partitions of one GPU differ in the function number alone.
+std::map<std::string, Compute> read_kfd(const Machine& machine) {
+  std::map<std::string, Compute> gpus;
+  for (const Path& node : machine.at("/sys/class/kfd/kfd/topology/nodes").children()) {
+    const std::string properties = (node / "properties").text();
+    const auto property = [&](std::string_view key) { return parse_integer(value_of(properties, key)).value_or(0); };
+    if (property("simd_count ") == 0) continue;
+    const int64_t location = property("location_id ");
+    Compute& gpu = gpus[fmt("{:04x}:{:02x}:{:02x}.0", property("domain "), location >> 8, location >> 3 & 0x1f)];
+    ++gpu.partitions;
+    gpu.device = property("device_id ");
+    gpu.hive = value_of(properties, "hive_id ");
+  }
+  return gpus;
+}
+
+}  // namespace
+
+void probe_amd(const Machine& machine, Reporter& out) {
+  const std::map<std::string, Compute> offered = read_kfd(machine);
+  std::vector<PciDevice> devices = list_gpus(machine.root);
+  std::erase_if(devices, [](const PciDevice& device) { return device.vendor != amd_vendor; });
+  if (devices.empty() && !machine.at("/sys/bus/pci/devices").exists()) {
+    for (const auto& [address, gpu] : offered) {
+      devices.push_back({machine.at("/sys/bus/pci/devices") / address, address, amd_vendor, gpu.device, 0, "amdgpu"});
+    }
+  }
+  if (devices.empty()) return;
+
+  if (std::ranges::none_of(devices, [](const PciDevice& device) { return device.driver == "amdgpu"; })) {
+    out.seen.add_gap("gpu.driver", GapReason::unavailable, "the amdgpu driver has taken none of the AMD GPUs");
+    return;
+  }
+  // The driver that ships with the kernel has no version of its own.
+  const std::string version = machine.at("/sys/module/amdgpu/version").text();
+  out.seen.host().add_text(metric::driver_version, version.empty() ? "in-kernel" : version, "amd");
+  for (const PciDevice& device : devices) {
+    if (device.driver != "amdgpu") continue;
+    out.doing("gpu.driver", "reading " + device.address);
+    Part& gpu = out.seen.part(PartKind::gpu, device.address);
+    // Named apart from NVIDIA's where a machine has both.
+    gpu.label = fmt("{}{}", machine.at("/proc/driver/nvidia").exists() ? "amd" : "gpu", &device - devices.data());
+    gpu.add_text(metric::gpu_vendor, "amd");
+    if (const auto compute = offered.find(device.address); compute != offered.end()) {
+      gpu.add(metric::gpu_partitions, compute->second.partitions);
+      if (compute->second.hive != "0") gpu.add_text(metric::xgmi_hive, compute->second.hive);
+    }
+    read_gpu(device, out.seen);
+  }
+}
+
+}  // namespace muster

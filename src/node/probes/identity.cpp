@@ -1,0 +1,41 @@
+// Which machine this is, and whether it is virtual or seen from inside a container or a job.
+
+#include <sys/utsname.h>
+
+#include "base/format.hpp"
+#include "model/metrics.hpp"
+#include "node/probes/pci.hpp"
+#include "node/probes/probes.hpp"
+
+namespace muster {
+
+std::string confinement(const Machine& machine) {
+  const std::string groups = machine.at("/proc/self/cgroup").text();
+  if (machine.at("/.dockerenv").exists() || machine.at("/run/.containerenv").exists() ||
+      machine.at("/.singularity.d").exists() || contains(groups, "kubepods")) {
+    return "container";
+  }
+  // The environment is this process's own, so it speaks of the devices that this process can reach.
+  for (const char* name : {"KUBERNETES_SERVICE_HOST", "NVIDIA_VISIBLE_DEVICES", "container"}) {
+    if (!environment(name).empty() && (machine.root.str() == "/" || machine.live)) return "container";
+  }
+  // A prolog or epilog has the job's variables but sees the whole node.
+  const bool in_job = !environment("SLURM_JOB_ID").empty() && environment("SLURM_SCRIPT_CONTEXT").empty();
+  return in_job || contains(groups, "/job_") ? "job" : "";
+}
+
+void probe_identity(const Machine& machine, Reporter& out) {
+  Part& host = out.seen.host();
+  const Path kernel = machine.at("/proc/sys/kernel");
+  // A container has its own host name, even when it reads the host's /proc.
+  const std::string configured = machine.root.str() == "/" ? "" : machine.at("/etc/hostname").text();
+  host.add_text(metric::host_name, configured.empty() ? (kernel / "hostname").text() : configured);
+  host.add_text(metric::boot_id, (kernel / "random/boot_id").text());
+  host.add_text(metric::kernel_release, (kernel / "osrelease").text());
+  utsname system{};
+  if (machine.live && uname(&system) == 0) host.add_text(metric::architecture, system.machine);
+  host.add(metric::virtual_machine, is_virtual_machine(machine.root));
+  host.add_text(metric::confinement, confinement(machine));
+}
+
+}  // namespace muster

@@ -1,0 +1,71 @@
+// This boot's kernel log: from /dev/kmsg, or from the journal where that is forbidden or has wrapped.
+
+#include "formats/kernel_log.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/format.hpp"
+#include "base/process.hpp"
+#include "model/metrics.hpp"
+#include "node/probes/probes.hpp"
+
+namespace muster {
+namespace {
+
+Result<std::string> read_ring(const Path& device) {
+  const Fd ring(open(device.str().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!ring) return SystemError{errno, "/dev/kmsg"};
+  std::string text;
+  std::array<char, 8192> record;
+  while (true) {
+    const ssize_t got = read(ring.get(), record.data(), record.size());
+    if (got > 0) text.append(record.data(), static_cast<size_t>(got));
+    if (got == 0 || (got < 0 && errno == EAGAIN)) return text;
+    // EPIPE: records were overwritten while we read, and reading goes on with the oldest left.
+    if (got < 0 && errno != EPIPE && errno != EINTR) return SystemError{errno, "/dev/kmsg"};
+  }
+}
+
+/// How many records precede the first that the ring still holds.
+double records_lost(std::string_view ring) {
+  const std::string_view head = before(before(ring, "\n"), ";");
+  const auto fields = split(head, ',');
+  return fields.size() >= 4 ? static_cast<double>(parse_integer(fields[1]).value_or(0)) : 0;
+}
+
+/// Empty unless the journal holds this boot from its first line.
+std::string read_journal(const Machine& machine) {
+  if (machine.root.str() != "/") return "";
+  const auto journal = run_program({"journalctl", "--dmesg", "--boot", "--quiet", "--no-pager", "--output=short-monotonic"},
+                                   machine.request.timeout / 2);
+  return journal && journal->ok() && contains(journal->output, "kernel: Linux version ") ? journal->output : "";
+}
+
+}  // namespace
+
+void probe_kernel_log(const Machine& machine, Reporter& out) {
+  const auto ring = read_ring(machine.at("/dev/kmsg"));
+  std::string text = ring.value_or("");
+  double lost = records_lost(text);
+  if (text.empty() || lost > 0) {
+    out.doing("kernel.log", "journalctl");
+    if (std::string journal = read_journal(machine); !journal.empty()) {
+      text = std::move(journal);
+      lost = 0;
+    }
+  }
+  if (text.empty()) {
+    const std::string why = ring ? "/dev/kmsg is empty" : ring.error().message();
+    out.seen.add_gap("kernel.log", ring || ring.error().absent() ? GapReason::unavailable : GapReason::denied, why);
+    return;
+  }
+
+  KernelLogScanner scanner;
+  scanner.feed(text);
+  for (auto& [host, events] : scanner.finish()) std::ranges::move(events, std::back_inserter(out.seen.events));
+  out.seen.host().add(metric::log_lines, std::ranges::count(text, '\n'));
+  out.seen.host().add(metric::log_lost, lost);
+}
+
+}  // namespace muster

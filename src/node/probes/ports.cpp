@@ -1,0 +1,89 @@
+// InfiniBand and RoCE ports, and Ethernet interfaces.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/format.hpp"
+#include "model/metrics.hpp"
+#include "node/probes/pci.hpp"
+#include "node/probes/probes.hpp"
+#include "node/probes/sysfs.hpp"
+
+namespace muster {
+namespace {
+
+/// On HGX B200 and B300 a ConnectX-7 manages the NVSwitches. It looks like an adapter, but is no part of the
+/// fabric, and reading its counters floods the kernel log. Its product data says so, though only to root;
+/// failing that, no other ConnectX-7 that we know has four functions.
+bool manages_nvswitches(const Path& adapter, const PciDevice& device) {
+  if ((adapter / "hca_type").text() != "MT4129" || device.address.empty()) return false;
+  const Fd vpd(open((device.path / "vpd").str().c_str(), O_RDONLY | O_CLOEXEC));
+  std::string data(512, '\0');
+  if (vpd && read(vpd.get(), data.data(), data.size()) > 0) return contains(data, "SMDL=SW_MNG");
+  const Path fourth = device.path.resolved().parent() / fmt("{}.3", before(device.address, "."));
+  return fourth.exists() && !(fourth / "physfn").exists();
+}
+
+/// "4: ACTIVE" as "active".
+std::string state_name(const Path& file) { return lower(trim(after(file.text(), ":"))); }
+
+void read_port(const Path& port, Part& part) {
+  part.add_text(metric::port_state, state_name(port / "state"));
+  part.add_text(metric::port_physical_state, state_name(port / "phys_state"));
+  part.add(metric::port_rate, (port / "rate").number());
+  part.add_text(metric::port_layer, lower((port / "link_layer").text()));
+  for (const Metric* counter : {&metric::link_downed, &metric::link_recoveries, &metric::symbol_errors,
+                                &metric::receive_errors, &metric::transmit_discards}) {
+    part.add(*counter, (port / "counters" / after(counter->name, "ib.")).number());
+  }
+}
+
+}  // namespace
+
+void probe_rdma(const Machine& machine, Reporter& out) {
+  const bool virtual_machine = is_virtual_machine(machine.root);
+  double count = 0;
+  for (const Path& adapter : machine.at("/sys/class/infiniband").children()) {
+    out.doing("ib.ports", "reading " + adapter.name());
+    const PciDevice device = read_pci_device(adapter / "device");
+    if (manages_nvswitches(adapter, device)) continue;
+    const std::vector<Path> ports = (adapter / "ports").children();
+    for (const Path& port : ports) {
+      const std::string suffix = ports.size() > 1 ? ":" + port.name() : "";
+      Part& part = out.seen.part(PartKind::rdma_port, adapter.name() + suffix);
+      std::string guid = (adapter / "node_guid").text();
+      std::erase(guid, ':');
+      if (parse_integer(guid, 16) != 0 && !guid.empty()) part.identity = fmt("0x{}{}", guid, suffix);
+      part.add_text(metric::port_model, (adapter / "hca_type").text());
+      part.add_text(metric::port_firmware, (adapter / "fw_ver").text());
+      part.add_text(metric::port_adapter, device.address.empty() ? adapter.name() : before(device.address, "."));
+      if ((device.path / "physfn").exists()) {
+        part.add(metric::port_virtual_function, 1);
+      } else if (&port == ports.data()) {
+        add_pci_readings(device, virtual_machine, part);
+      }
+      read_port(port, part);
+      ++count;
+    }
+  }
+  out.seen.host().add(metric::rdma_ports, count);
+}
+
+void probe_interfaces(const Machine& machine, Reporter& out) {
+  for (const Path& interface : machine.at("/sys/class/net").children()) {
+    // Bridges and the veths of containers come and go; only hardware and its bonds count.
+    const bool hardware = (interface / "device").exists() || (interface / "bonding").exists();
+    if (!hardware || (interface / "device/physfn").exists()) continue;
+    Part& part = out.seen.part(PartKind::interface, interface.name());
+    part.identity = (interface / "address").text();
+    if (const auto flags = parse_integer((interface / "flags").text(), 16)) part.add(metric::net_enabled, *flags & 1);
+    part.add_text(metric::net_state, (interface / "operstate").text());
+    const auto megabits = (interface / "speed").number();
+    if (megabits > 0) part.add(metric::net_speed, scaled(megabits, 1e-3));
+    part.add(metric::net_carrier_gained, (interface / "carrier_up_count").number());
+    part.add(metric::net_carrier_lost, (interface / "carrier_down_count").number());
+    part.add(metric::net_crc_errors, (interface / "statistics/rx_crc_errors").number());
+  }
+}
+
+}  // namespace muster

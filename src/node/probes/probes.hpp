@@ -1,0 +1,44 @@
+// The passive probes. None opens a GPU context or holds a threshold.
+#pragma once
+
+#include "base/files.hpp"
+#include "model/request.hpp"
+#include "node/job.hpp"
+
+namespace muster {
+
+/// The machine that a probe reads.
+struct Machine {
+  explicit Machine(const Request& asked);
+
+  const Request& request;
+  /// Holds sys/, proc/, dev/ and etc/.
+  Path root;
+  /// False for a captured tree, where system calls would describe some other machine.
+  bool live;
+
+  /// An absolute path of that machine.
+  Path at(std::string_view absolute) const { return root / absolute.substr(1); }
+};
+
+void probe_identity(const Machine& machine, Reporter& out);
+void probe_azure(const Machine& machine, Reporter& out);
+void probe_host(const Machine& machine, Reporter& out);
+void probe_modules_and_services(const Machine& machine, Reporter& out);
+void probe_kernel_log(const Machine& machine, Reporter& out);
+void probe_gpus_on_bus(const Machine& machine, Reporter& out);
+void probe_nvidia(const Machine& machine, Reporter& out);
+void probe_amd(const Machine& machine, Reporter& out);
+void probe_rdma(const Machine& machine, Reporter& out);
+void probe_interfaces(const Machine& machine, Reporter& out);
+void probe_nvme(const Machine& machine, Reporter& out);
+/// One job for each file system, so that a dead one hides no other.
+Jobs mount_jobs(const Machine& machine);
+
+/// "container", "job" or "": what may be keeping devices from this process.
+std::string confinement(const Machine& machine);
+
+/// The jobs for a request's survey and for what it names. A driver that has just hung is not asked again.
+Jobs passive_jobs(const Request& request, bool ask_driver);
+
+}  // namespace muster

@@ -1,0 +1,39 @@
+// The probe's end of the channel to muster: standard input and output.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "model/frames.hpp"
+
+namespace muster {
+
+class Uplink {
+ public:
+  /// Gives muster up after `patience` seconds without a heartbeat.
+  Uplink(std::string node, double patience);
+
+  void send(FrameType type, std::string_view payload = "");
+  /// Takes in what has arrived and keeps the heartbeat going. Call it at least once a second.
+  void service();
+  /// The payload of the next request, if one is waiting.
+  std::optional<std::string> take_request();
+
+  /// muster said to leave, or is gone.
+  bool closed() const { return closed_; }
+  /// The request at hand should stop.
+  bool cancelled() const { return cancelled_ || closed_; }
+
+ private:
+  std::string node_;
+  double patience_;
+  double heard_;
+  double sent_ = 0;
+  FrameReader reader_;
+  std::deque<std::string> requests_;
+  bool cancelled_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace muster

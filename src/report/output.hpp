@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/text.hpp"
+
+namespace muster {
+
+/// Collects a report and hands it on in blocks, so that a large one is never held whole.
+class Output {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+  explicit Output(Sink sink) : sink_(std::move(sink)) {}
+
+  Output& operator<<(std::string_view text) {
+    buffer_ += text;
+    if (buffer_.size() > 1 << 16) flush();
+    return *this;
+  }
+  /// Exactly, in the fewest digits.
+  Output& operator<<(double number) {
+    append_number(buffer_, number);
+    return *this;
+  }
+  void flush() {
+    sink_(buffer_);
+    buffer_.clear();
+  }
+
+ private:
+  Sink sink_;
+  std::string buffer_;
+};
+
+}  // namespace muster

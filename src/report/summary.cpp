@@ -1,0 +1,176 @@
+#include "report/summary.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/clock.hpp"
+#include "base/format.hpp"
+#include "base/host_list.hpp"
+#include "model/metrics.hpp"
+
+namespace muster {
+namespace {
+
+struct Placed {
+  std::string_view node;
+  const Finding* finding;
+};
+
+bool has_no_gpu(const Node& node) {
+  return std::ranges::any_of(node.findings, [](const Finding& finding) { return finding.cause.view() == "no-gpu"; });
+}
+
+std::string one_node_headline(const Run& run) {
+  const Node& node = run.nodes[0];
+  const Status verdict = run.verdict();
+  const std::string name = printable(node.name);
+  const std::string but = verdict == Status::warn ? ", with warnings" : "";
+  if (has_no_gpu(node) && run.level != Level::burn) {
+    const char* outcome = verdict == Status::fail ? "it has a fault" : verdict == Status::unknown ? "not all of it answered" : "it passed";
+    return fmt("{} has no GPU, so only the host was checked: {}{}", name, outcome, but);
+  }
+  if (verdict == Status::fail) return name + " is not fit to train on";
+  if (verdict == Status::unknown) return fmt("Cannot tell whether {} is fit to train on", name);
+  if (!run.selection.everything()) return fmt("{} passed the checks that were chosen{}", name, but);
+  return fmt("{} is fit to train on{}", name, but);
+}
+
+std::string fleet_headline(const Run& run) {
+  std::map<Status, double> count;
+  for (const Node& node : run.nodes) ++count[node.verdict()];
+  const size_t total = run.nodes.size();
+  Strings rest;
+  if (count[Status::pass] > 0) rest.push_back(fmt("{} fit", count[Status::pass]));
+  if (count[Status::warn] > 0) rest.push_back(count_of(count[Status::warn], "warning"));
+  if (count[Status::fail] > 0 && count[Status::unknown] > 0) rest.push_back(fmt("{} unknown", count[Status::unknown]));
+  const std::string others = rest.empty() ? "" : fmt(" ({})", join(rest, ", "));
+  if (count[Status::fail] > 0) {
+    return fmt("{} of {} nodes {} not fit to train on{}", count[Status::fail], total, count[Status::fail] == 1 ? "is" : "are", others);
+  }
+  if (count[Status::unknown] > 0) return fmt("Cannot tell for {} of {} nodes{}", count[Status::unknown], total, others);
+  if (run.verdict() > Status::warn) return fmt("The {} nodes share a problem that is no one node's", total);
+  const std::string warnings = count[Status::warn] > 0 ? fmt(" ({} with warnings)", count[Status::warn]) : "";
+  if (std::ranges::all_of(run.nodes, has_no_gpu)) return fmt("All {} nodes passed{}; they have no GPU, so only the hosts were checked", total, warnings);
+  return fmt("All {} nodes {}{}", total, run.selection.everything() ? "are fit to train on" : "passed the checks that were chosen", warnings);
+}
+
+/// Files show only a part of a machine, so they never prove it fit.
+std::string files_headline(const Run& run) {
+  const Status verdict = run.verdict();
+  if (verdict == Status::fail) return "These files show a fault";
+  if (verdict == Status::unknown) return "These files do not tell whether all is well";
+  return verdict == Status::warn ? "These files show warnings, but no fault" : "These files show no fault";
+}
+
+/// "8 × NVIDIA H100 80GB HBM3", for each model.
+Strings gpu_models(const Node& node) {
+  std::map<std::string_view, int> counts;
+  for (const Part* gpu : node.observed.all(PartKind::gpu)) ++counts[gpu->text(metric::gpu_model)];
+  Strings models;
+  for (const auto& [model, count] : counts) {
+    if (!model.empty()) models.push_back(fmt("{} × {}", count, printable(model)));
+  }
+  return models;
+}
+
+std::string shortened(const Strings& names) {
+  constexpr size_t longest = 60;
+  const std::string folded = printable(fold_names(names), SIZE_MAX);
+  if (folded.size() <= longest) return folded;
+  const std::string_view start = std::string_view(folded).substr(0, folded.rfind(',', longest - 15));
+  return start.size() == folded.size() ? folded : fmt("{},...", start);
+}
+
+Concern fold(const std::vector<Placed>& group) {
+  Strings nodes;
+  Strings components;
+  bool alike = true;
+  for (const auto& [node, finding] : group) {
+    if (nodes.empty() || nodes.back() != node) nodes.emplace_back(node);
+    if (!finding->component.empty()) components.push_back(finding->component);
+    alike = alike && finding->message == group[0].finding->message;
+  }
+  const Finding& first = *group[0].finding;
+  Concern concern{&first, shortened(nodes), shortened(components), printable(first.message)};
+  if (concern.nodes.ends_with("...")) concern.nodes += fmt(" ({} nodes)", nodes.size());
+  if (!alike) {
+    const std::string whose = printable(nodes.size() > 1 ? fmt("{} {}", group[0].node, first.component) : first.component);
+    concern.message = fmt("{}{}{} (and {} more like it)", whose, whose.empty() ? "" : ": ", concern.message, group.size() - 1);
+  }
+  return concern;
+}
+
+}  // namespace
+
+std::string headline(const Run& run) {
+  if (run.command == "judge") return files_headline(run);
+  return run.nodes.size() == 1 ? one_node_headline(run) : fleet_headline(run);
+}
+
+Strings circumstances(const Run& run) {
+  Strings facts;
+  if (run.nodes.size() == 1) {
+    facts = gpu_models(run.nodes[0]);
+    if (!run.nodes[0].profile.empty()) facts.push_back("profile " + printable(run.nodes[0].profile));
+  }
+  if (run.command != "judge") facts.emplace_back(name_of(run.level));
+  if (!run.selection.only.empty()) facts.push_back("only " + join(run.selection.only, ","));
+  if (!run.selection.skip.empty()) facts.push_back("without " + join(run.selection.skip, ","));
+  if (run.injected) facts.emplace_back("errors injected");
+  if (run.command != "judge") facts.push_back(duration_text(run.seconds));
+  return facts;
+}
+
+std::vector<Concern> concerns(const Run& run, bool everything) {
+  std::map<std::tuple<int, std::string_view, std::string_view>, std::vector<Placed>> groups;
+  const auto take = [&](std::string_view node, const Finding& finding) {
+    if (!everything && finding.status <= Status::pass && !finding.is_blind_spot()) return;
+    groups[{-static_cast<int>(finding.status), finding.check.view(), finding.cause.view()}].push_back({node, &finding});
+  };
+  for (const Finding& finding : run.findings) take(run.command == "judge" ? finding.source.view() : "fleet", finding);
+  for (const Node& node : run.nodes) {
+    for (const Finding& finding : node.findings) take(node.name, finding);
+  }
+
+  // A few that differ are each worth a line.
+  constexpr size_t few = 4;
+  std::vector<Concern> found;
+  for (const auto& [key, group] : groups) {
+    std::map<std::string_view, std::vector<Placed>> by_message;
+    for (const Placed& placed : group) by_message[placed.finding->message].push_back(placed);
+    if (everything) {
+      for (const Placed& placed : group) found.push_back(fold({placed}));
+    } else if (by_message.size() > few) {
+      found.push_back(fold(group));
+    } else {
+      for (const Placed& placed : group) {
+        const std::vector<Placed>& same = by_message[placed.finding->message];
+        if (same[0].finding == placed.finding) found.push_back(fold(same));
+      }
+    }
+  }
+  return found;
+}
+
+std::string_view advice(const Finding& finding) {
+  switch (finding.action) {
+    case Action::none:
+      return "";
+    case Action::configure:
+      return "fix the set-up";
+    case Action::retest:
+      return "check again";
+    case Action::reset:
+      return "drain, reset the GPU";
+    case Action::reboot:
+      return "drain, reboot";
+    case Action::reseat:
+      return finding.check.view().ends_with("pcie") ? "reseat the card" : "reseat or replace the cable";
+    case Action::replace:
+      return "drain, replace";
+    default:
+      return name_of(finding.action);
+  }
+}
+
+}  // namespace muster
