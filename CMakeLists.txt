@@ -18,8 +18,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections
                     $<$<BOOL:${MUSTER_WERROR}>:-Werror>)
-# GCC 12 misreads std::optional and std::string in these two.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# GCC 12 misreads std::optional and std::string in these.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 add_compile_definitions(FMT_HEADER_ONLY MUSTER_VERSION="${PROJECT_VERSION}")
 add_link_options(-Wl,--gc-sections)
 
@@ -63,6 +63,10 @@ if(MUSTER_PROBE_ONLY)
   return()
 endif()
 
+# `make probes` puts portable probes beside this one; they must not outlive the source they were built from.
+add_custom_command(TARGET muster-probe POST_BUILD WORKING_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+                   COMMAND "${CMAKE_COMMAND}" -E rm -f muster-probe-x86_64 muster-probe-aarch64)
+
 find_package(CLI11 REQUIRED)
 muster_layer(judge model)
 muster_layer(fleet model)
@@ -74,7 +78,6 @@ target_link_libraries(muster PRIVATE cli)
 add_dependencies(muster muster-probe)
 
 if(MUSTER_TESTS)
-  enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()

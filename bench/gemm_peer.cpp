@@ -56,7 +56,8 @@ double memcpy_rate(Device& device) {
   PatternChecker(device).write(whole_of(from), fresh_pattern());
   const SharedLibrary driver({"libcuda.so.1"});
   const auto copy = [&] {
-    if (driver.call("cuMemcpyDtoD_v2", -1, to.address(), from.address(), bytes) != 0) throw std::runtime_error("the copy failed");
+    if (driver.call("cuMemcpyDtoD_v2", -1, to.address(), from.address(), bytes) != 0)
+      throw std::runtime_error("the copy failed");
   };
   copy();
   const Device::Mark start = device.mark();
@@ -85,7 +86,9 @@ int main(int count, char** values) try {
   }
   Part part;
   gemm.report(part, "bench");
-  std::printf(R"({"muster": %.1f, "library": %.1f, "library_name": "%s", "memcpy": %.1f})" "\n", ours, theirs, library->name().c_str(), copy_rate);
+  std::printf(R"({"muster": %.1f, "library": %.1f, "library_name": "%s", "memcpy": %.1f})"
+              "\n",
+              ours, theirs, library->name().c_str(), copy_rate);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench-gemm: %s\n", error.what());

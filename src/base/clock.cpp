@@ -16,7 +16,7 @@ using Seconds = std::chrono::duration<double>;
 
 /// The number in `length` digits at `at`, or -1.
 int digits_at(std::string_view text, size_t at, size_t length) {
-  if (at + length > text.size() || !is_digit(text[at])) return -1;
+  if (at >= text.size() || length > text.size() - at || !is_digit(text[at])) return -1;
   return static_cast<int>(parse_integer(text.substr(at, length)).value_or(-1));
 }
 

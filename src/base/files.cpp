@@ -76,7 +76,8 @@ FileWriter::~FileWriter() {
 }
 
 void FileWriter::write(std::string_view bytes) {
-  if (!write_all(fd_.get(), bytes)) throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
+  if (!write_all(fd_.get(), bytes))
+    throw std::system_error(errno, std::generic_category(), "cannot write " + path_);
 }
 
 void FileWriter::commit() {

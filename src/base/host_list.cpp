@@ -39,7 +39,8 @@ std::string fold_names(Strings names) {
       families[{name.substr(0, start), name.substr(end)}].push_back(name.substr(start, end - start));
     }
   }
-  for (const auto& [around, numbers] : families) folded.push_back(around.first + fold_numbers(numbers) + around.second);
+  for (const auto& [around, numbers] : families)
+    folded.push_back(around.first + fold_numbers(numbers) + around.second);
   std::ranges::sort(folded, natural_less);
   return join(folded, ",");
 }

@@ -112,8 +112,8 @@ Result<Process> spawn(const Strings& arguments) {
   while (code.empty() && read_some(failure.read.get(), code)) {
   }
   if (!code.empty()) return SystemError{static_cast<unsigned char>(code[0]), arguments[0]};
-  return Process{std::move(*child), non_blocking(std::move(input.write)), non_blocking(std::move(output.read)),
-                 non_blocking(std::move(errors.read))};
+  return Process{std::move(*child), non_blocking(std::move(input.write)),
+                 non_blocking(std::move(output.read)), non_blocking(std::move(errors.read))};
 }
 
 std::string last_line(std::string_view text) {
@@ -143,7 +143,8 @@ Result<Completed> run_program(const Strings& arguments, double seconds, std::str
     if (poll(fds.data(), fds.size(), 50) == 0 && process->child.wait(0) && poll(&fds[1], 2, 0) == 0) break;
     if (fds[0].revents != 0) {
       const ssize_t sent = write(process->input.get(), input.data(), input.size());
-      if (sent >= 0 || errno != EAGAIN) input.remove_prefix(sent < 0 ? input.size() : static_cast<size_t>(sent));
+      if (sent >= 0 || errno != EAGAIN)
+        input.remove_prefix(sent < 0 ? input.size() : static_cast<size_t>(sent));
     }
     if (fds[1].revents != 0 && !read_some(fds[1].fd, result.output)) process->output.close();
     if (fds[2].revents != 0 && !read_some(fds[2].fd, result.errors)) process->errors.close();

@@ -12,6 +12,8 @@ SharedLibrary::SharedLibrary(const Strings& candidates) {
   }
 }
 
-void* SharedLibrary::find(const char* name) const { return handle_ == nullptr ? nullptr : dlsym(handle_, name); }
+void* SharedLibrary::find(const char* name) const {
+  return handle_ == nullptr ? nullptr : dlsym(handle_, name);
+}
 
 }  // namespace muster

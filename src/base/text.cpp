@@ -53,7 +53,9 @@ bool equal_ignoring_case(std::string_view left, std::string_view right) {
   return std::ranges::equal(left, right, {}, to_lower, to_lower);
 }
 
-bool contains(const Strings& list, std::string_view item) { return std::ranges::find(list, item) != list.end(); }
+bool contains(const Strings& list, std::string_view item) {
+  return std::ranges::find(list, item) != list.end();
+}
 
 std::string_view after(std::string_view text, std::string_view marker) {
   const size_t at = text.find(marker);
@@ -195,7 +197,8 @@ std::string suggestion(std::string_view word, const Strings& choices) {
   const auto distance = [&](const std::string& choice) { return edit_distance(word, choice); };
   const auto nearest = std::ranges::min_element(choices, {}, distance);
   if (nearest == choices.end()) return "";
-  if (distance(*nearest) <= std::max<size_t>(2, word.size() / 3)) return fmt("; did you mean '{}'?", *nearest);
+  if (distance(*nearest) <= std::max<size_t>(2, word.size() / 3))
+    return fmt("; did you mean '{}'?", *nearest);
   return "; choose from " + join_some(choices, 40);
 }
 

@@ -26,7 +26,9 @@ Injection parse_injection(const Strings& values) {
     } else if (value.starts_with("memory:") && number >= 0 && number < int64_t{1} << 50) {
       injection.memory = number;
     } else {
-      throw InputError(fmt("--inject takes sm:NUMBER or memory:OFFSET, such as sm:17 or memory:0x1000; not '{}'", printable(value)));
+      throw InputError(
+          fmt("--inject takes sm:NUMBER or memory:OFFSET, such as sm:17 or memory:0x1000; not '{}'",
+              printable(value)));
     }
   }
   return injection;
@@ -41,10 +43,14 @@ struct Judging {
   Reporting reporting;
 
   Options options() {
-    return Options{{"--profile", "NAME|FILE", "Expect this type of machine (default: picked automatically)", &profile},
-                   {"--only", "GROUP,..", "Only these groups or checks: host, kernel, gpu, nvlink, ib, net, storage", &only},
-                   {"--skip", "GROUP,..", "Not these groups or checks", &skip},
-                   {"--strict", "", "Exit 1 on warnings, and 3 on checks skipped for lack of permission or a library", &strict}} +
+    return Options{
+               {"--profile", "NAME|FILE", "Expect this type of machine (default: picked automatically)",
+                &profile},
+               {"--only", "GROUP,..",
+                "Only these groups or checks: host, kernel, gpu, nvlink, ib, net, storage", &only},
+               {"--skip", "GROUP,..", "Not these groups or checks", &skip},
+               {"--strict", "",
+                "Exit 1 on warnings, and 3 on checks skipped for lack of permission or a library", &strict}} +
            reporting.options();
   }
 
@@ -70,29 +76,38 @@ struct Probing {
   Judging judging;
 
   Options options(const std::string& default_duration) {
-    return Options{{"--duration", "TIME", fmt("How long to burn (default: {})", default_duration), &duration},
-                   {"--max-temp", "CELSIUS", "Stop a burn here, if that is below the GPU's own slowdown temperature", &max_temperature},
-                   {"--csv", "FILE", "Write each second of the burn to this file", &csv},
-                   {"--force", "", "Test GPUs that are in use; this can crash the job on them", &force},
-                   {"--timeout", "TIME", "Give up on a passive probe after this long, and on GPU tests after six times it (default: 10s)", &timeout},
-                   {"--root", "DIR", "Read sys/, proc/, dev/ and etc/ under this folder", &root},
-                   {"--inject", "sm:N|memory:OFFSET", "Flip one bit on purpose, to prove that it is caught", &inject}} +
+    return Options{
+               {"--duration", "TIME", fmt("How long to burn (default: {})", default_duration), &duration},
+               {"--max-temp", "CELSIUS",
+                "Stop a burn here, if that is below the GPU's own slowdown temperature", &max_temperature},
+               {"--csv", "FILE", "Write each second of the burn to this file", &csv},
+               {"--force", "", "Test GPUs that are in use; this can crash the job on them", &force},
+               {"--timeout", "TIME",
+                "Give up on a passive probe after this long, and on GPU tests after six times it (default: "
+                "10s)",
+                &timeout},
+               {"--root", "DIR", "Read sys/, proc/, dev/ and etc/ under this folder", &root},
+               {"--inject", "sm:N|memory:OFFSET", "Flip one bit on purpose, to prove that it is caught",
+                &inject}} +
            judging.options();
   }
 
   void fill_request(Level depth, Request& request) const {
     if (depth < Level::burn && (!duration.empty() || !csv.empty() || !max_temperature.empty())) {
-      throw InputError("--duration, --max-temp and --csv are about the burn; add --level deep, or use `muster burn`");
+      throw InputError(
+          "--duration, --max-temp and --csv are about the burn; add --level deep, or use `muster burn`");
     }
     if (depth >= Level::burn) {
       const std::string length = !duration.empty() ? duration : depth == Level::burn ? "15m" : "2m";
       request.burn_seconds = std::round(duration_option("--duration", length, 1, 86400));
     }
-    if (!max_temperature.empty()) request.max_temperature = number_option("--max-temp", max_temperature, 1, 120);
+    if (!max_temperature.empty())
+      request.max_temperature = number_option("--max-temp", max_temperature, 1, 120);
     request.timeout = duration_option("--timeout", timeout, 0.1, 3600);
     request.force = force;
     request.injection = parse_injection(inject);
-    if ((depth == Level::quick && request.injection.any()) || (depth == Level::burn && request.injection.memory >= 0)) {
+    if ((depth == Level::quick && request.injection.any()) ||
+        (depth == Level::burn && request.injection.memory >= 0)) {
       throw InputError("--inject names a test that this level does not run; use `muster check`");
     }
     request.root = Path(root).resolved().str();
@@ -125,14 +140,18 @@ Command check_command() {
   const auto run = [given] {
     const auto level = parse_enum<Level>(given->level);
     if (!level || level == Level::burn) {
-      throw InputError(fmt("--level cannot be '{}'{}", printable(given->level), suggestion(given->level, {"quick", "standard", "deep"})));
+      throw InputError(fmt("--level cannot be '{}'{}", printable(given->level),
+                           suggestion(given->level, {"quick", "standard", "deep"})));
     }
     return given->run(*level);
   };
   return {"check",
           "Say whether a machine is fit to train on, and which part is not",
-          {"muster check", "muster check --level quick --format json", "muster check --profile nd-h100-v5 --only gpu,ib"},
-          Options{{"--level", "LEVEL", "quick (passive), standard (adds GPU tests; the default) or deep (adds a burn)", &given->level}} +
+          {"muster check", "muster check --level quick --format json",
+           "muster check --profile nd-h100-v5 --only gpu,ib"},
+          Options{{"--level", "LEVEL",
+                   "quick (passive), standard (adds GPU tests; the default) or deep (adds a burn)",
+                   &given->level}} +
               given->options("2m, at --level deep"),
           run};
 }
@@ -151,8 +170,10 @@ Command judge_command() {
   const auto files = std::make_shared<Strings>();
   return {"judge",
           "Apply the same rules to nvidia-smi -q, kernel logs, ibstat, DCGM's JSON or a saved run",
-          {"nvidia-smi -q -x | muster judge -", "muster judge dmesg.txt /var/log/kern.log.2.gz", "muster judge ibstat.txt --profile nd-h100-v5"},
-          Options{{"FILE", "", "Files of any of those kinds; - is standard input", files.get(), true}} + given->options(),
+          {"nvidia-smi -q -x | muster judge -", "muster judge dmesg.txt /var/log/kern.log.2.gz",
+           "muster judge ibstat.txt --profile nd-h100-v5"},
+          Options{{"FILE", "", "Files of any of those kinds; - is standard input", files.get(), true}} +
+              given->options(),
           [given, files] { return given->reporting.deliver(judge_files(*files, given->settings())); }};
 }
 

@@ -19,7 +19,8 @@ void add_option(CLI::App& app, const Option& option) {
       *list = values;
       return true;
     };
-    added = app.add_option(option.names, keep, option.help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    added =
+        app.add_option(option.names, keep, option.help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (!option.names.starts_with('-')) added->expected(-1);
   } else {
     added = app.add_option(option.names, *std::get<std::string*>(option.target), option.help);
@@ -31,10 +32,13 @@ void describe(CLI::App& app, const Command& command, const Command*& chosen) {
   for (const Option& option : command.options) add_option(app, option);
   std::string footer = "Examples:\n  " + join(command.examples, "\n  ");
   if (app.get_parent() == nullptr) {
-    footer += "\n\nExit codes: 0 fit, 1 a fault was found or the work failed, 2 bad usage or input, 3 could not tell.";
+    footer +=
+        "\n\nExit codes: 0 fit, 1 a fault was found or the work failed, 2 bad usage or input, 3 could not "
+        "tell.";
   }
   app.footer(footer);
-  for (const Command& inner : command.commands) describe(*app.add_subcommand(inner.name, inner.summary), inner, chosen);
+  for (const Command& inner : command.commands)
+    describe(*app.add_subcommand(inner.name, inner.summary), inner, chosen);
   app.require_subcommand(command.run ? 0 : 1, command.commands.empty() ? 0 : 1);
   if (command.run) app.callback([&] { chosen = &command; });
 }
@@ -55,7 +59,8 @@ std::string explain_mistake(const Command& program, const Strings& arguments) {
       command = &*inner;
       path += " " + argument;
     } else if ((name.starts_with("--") || !command->run) && !contains(known, name)) {
-      return fmt("`{}` has no {} '{}'{}", path, name.starts_with('-') ? "option" : "command", printable(name), suggestion(name, known));
+      return fmt("`{}` has no {} '{}'{}", path, name.starts_with('-') ? "option" : "command", printable(name),
+                 suggestion(name, known));
     }
   }
   return "";
@@ -78,7 +83,8 @@ int dispatch(const Command& program, int count, char** values) {
     if (mistake.empty() && std::string_view(error.what()) == "A subcommand is required") {
       std::cerr << app.help();
     } else {
-      std::cerr << "muster: " << (mistake.empty() ? printable(error.what()) + "; see --help" : mistake) << '\n';
+      std::cerr << "muster: " << (mistake.empty() ? printable(error.what()) + "; see --help" : mistake)
+                << '\n';
     }
     return 2;
   }

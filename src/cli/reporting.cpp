@@ -7,12 +7,15 @@
 namespace muster {
 namespace {
 
-bool wants_colour(int fd) { return isatty(fd) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb"; }
+bool wants_colour(int fd) {
+  return isatty(fd) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+}
 
 }  // namespace
 
 Destination::Destination(const std::string& path)
-    : file_(path.empty() || path == "-" ? nullptr : std::make_unique<FileWriter>(path)), out_([this](std::string_view text) {
+    : file_(path.empty() || path == "-" ? nullptr : std::make_unique<FileWriter>(path)),
+      out_([this](std::string_view text) {
         if (file_) return file_->write(text);
         // A reader that has seen enough, such as head, is no error.
         if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) {

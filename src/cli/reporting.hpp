@@ -9,7 +9,8 @@
 
 namespace muster {
 
-/// Standard output, or a file that appears only when whole. Opened before the work, so that a bad path costs none.
+/// Standard output, or a file that appears only when whole. Opened before the work, so that a bad path costs
+/// none.
 class Destination {
  public:
   explicit Destination(const std::string& path);

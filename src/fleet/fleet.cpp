@@ -44,11 +44,13 @@ void Fleet::run(Conversation& conversation) {
 void Fleet::open(Route route) {
   auto process = spawn(route.command);
   if (!process) {
-    for (const size_t node : route.nodes) lose(node, GapReason::failed, "cannot start " + process.error().message());
+    for (const size_t node : route.nodes)
+      lose(node, GapReason::failed, "cannot start " + process.error().message());
     return;
   }
   Channel& channel = channels_.emplace_back(Channel{std::move(route), std::move(*process)});
-  for (const size_t node : channel.route.nodes) members_[node] = {State::starting, &channel, steady_seconds() + timeout_};
+  for (const size_t node : channel.route.nodes)
+    members_[node] = {State::starting, &channel, steady_seconds() + timeout_};
 }
 
 void Fleet::exchange() {
@@ -88,7 +90,8 @@ void Fleet::receive(size_t node, const Frame& frame) {
     member.state = State::held;
     if (interrupted_) return release(node);
     conversation_->idle(node);
-  } else if (member.state == State::working && (frame.type == FrameType::observed || frame.type == FrameType::progress)) {
+  } else if (member.state == State::working &&
+             (frame.type == FrameType::observed || frame.type == FrameType::progress)) {
     auto observed = decode_observations(frame.payload);
     if (!observed) return lose(node, GapReason::failed, "its answer arrived damaged");
     if (frame.type == FrameType::progress) return conversation_->progress(node, *observed);
@@ -121,7 +124,8 @@ void Fleet::watch(size_t node) {
   const Member& member = members_[node];
   const double now = steady_seconds();
   if (member.state == State::starting) {
-    if (now > member.deadline) lose(node, GapReason::timeout, "its probe did not start within " + duration_text(timeout_));
+    if (now > member.deadline)
+      lose(node, GapReason::timeout, "its probe did not start within " + duration_text(timeout_));
   } else if (now - member.heard > timeout_ + (2 * heartbeat_seconds)) {
     lose(node, GapReason::timeout, "it stopped answering for " + duration_text(timeout_));
   } else if (member.state == State::working && now > member.deadline) {
@@ -138,7 +142,8 @@ bool Fleet::tend(Channel& channel) {
     if (status) {
       read_some(channel.process.errors.get(), channel.errors);
       const std::string words = last_line(channel.errors);
-      lose(node, GapReason::failed, fmt("its probe ended early: {}", words.empty() ? describe_wait_status(*status) : words));
+      lose(node, GapReason::failed,
+           fmt("its probe ended early: {}", words.empty() ? describe_wait_status(*status) : words));
     } else {
       watch(node);
       needed = true;
@@ -156,7 +161,8 @@ void Fleet::interrupt() {
   interrupted_ = true;
   for (size_t node = 0; node < members_.size(); ++node) {
     Member& member = members_[node];
-    if (member.state == State::starting) lose(node, GapReason::interrupted, "interrupted before it was checked");
+    if (member.state == State::starting)
+      lose(node, GapReason::interrupted, "interrupted before it was checked");
     if (member.state == State::held) release(node);
     if (member.state != State::working) continue;
     send(node, FrameType::cancel);

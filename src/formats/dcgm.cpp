@@ -39,7 +39,8 @@ void add_result(const std::string& test, const Json& result, Observations& obser
   const std::string text = warnings.empty() ? status : fmt("{}: {}", status, warnings);
   const Strings gpus = gpus_of(result);
   if (gpus.empty()) observed.host().add_text(metric::dcgm_result, text, test);
-  for (const std::string& gpu : gpus) observed.part(PartKind::gpu, gpu).add_text(metric::dcgm_result, text, test);
+  for (const std::string& gpu : gpus)
+    observed.part(PartKind::gpu, gpu).add_text(metric::dcgm_result, text, test);
 }
 
 void read_diagnostic(const Json& diagnostic, Observations& observed) {
@@ -64,16 +65,21 @@ void read_diagnostic(const Json& diagnostic, Observations& observed) {
 }  // namespace
 
 bool is_dcgm(std::string_view head) {
-  return contains(head, "\"DCGM GPU Diagnostic\"") || contains(head, "\"DCGM Diagnostic\"") || contains(head, "\"Overall Health\"");
+  return contains(head, "\"DCGM GPU Diagnostic\"") || contains(head, "\"DCGM Diagnostic\"") ||
+         contains(head, "\"Overall Health\"");
 }
 
 Observations read_dcgm(std::string_view text) {
   const Json root = parse_json_object(text);
   Observations observed;
-  for (const char* name : {"DCGM GPU Diagnostic", "DCGM Diagnostic"}) read_diagnostic(member(root, name), observed);
+  for (const char* name : {"DCGM GPU Diagnostic", "DCGM Diagnostic"})
+    read_diagnostic(member(root, name), observed);
   const std::string health = lower(text_of(member(member(member(root, "body"), "Overall Health"), "value")));
   if (!health.empty()) {
-    const char* status = health == "healthy" ? "pass" : health == "warning" ? "warn" : health == "failure" ? "fail" : "unknown";
+    const char* status = health == "healthy"   ? "pass"
+                         : health == "warning" ? "warn"
+                         : health == "failure" ? "fail"
+                                               : "unknown";
     observed.host().add_text(metric::dcgm_result, status, "health watch");
   }
   if (observed.empty()) throw InputError("this DCGM report holds no results");

@@ -19,8 +19,10 @@ struct Report {
 };
 
 constexpr std::array reports{
-    Report{is_dcgm, read_dcgm},     Report{is_nvidia_smi_xml, read_nvidia_smi_xml},
-    Report{is_nvidia_smi_text, read_nvidia_smi_text}, Report{is_nvlink_status, read_nvlink_status},
+    Report{is_dcgm, read_dcgm},
+    Report{is_nvidia_smi_xml, read_nvidia_smi_xml},
+    Report{is_nvidia_smi_text, read_nvidia_smi_text},
+    Report{is_nvlink_status, read_nvlink_status},
     Report{is_ibstat, read_ibstat},
 };
 
@@ -30,15 +32,18 @@ Evidence detect_and_read(TextInput& input, const std::string& path) {
   for (const Report& report : reports) {
     if (!report.detect(input.head())) continue;
     Evidence evidence;
-    evidence.nodes.push_back({.name = path == "-" ? "stdin" : input.name(), .observed = report.read(input.read_all(report_limit))});
+    evidence.nodes.push_back({.name = path == "-" ? "stdin" : input.name(),
+                              .observed = report.read(input.read_all(report_limit))});
     return evidence;
   }
   if (is_kernel_log(input.head())) return read_kernel_log(input);
   if (contains(input.head(), "| NVIDIA-SMI")) {
-    throw InputError("it holds nvidia-smi's table, which says too little; save the output of `nvidia-smi -q` instead");
+    throw InputError(
+        "it holds nvidia-smi's table, which says too little; save the output of `nvidia-smi -q` instead");
   }
   throw InputError(
-      "its kind is not recognised; muster reads nvidia-smi -q (text or XML), nvidia-smi nvlink -s, kernel logs "
+      "its kind is not recognised; muster reads nvidia-smi -q (text or XML), nvidia-smi nvlink -s, kernel "
+      "logs "
       "(dmesg, journalctl, syslog), ibstat, ibstatus, dcgmi diag --json and its own JSON runs");
 }
 

@@ -33,8 +33,10 @@ std::string state_name(std::string_view value) {
 
 void add_port(const Port& port, bool several, Observations& observed) {
   const std::string layer = lower(port["link layer"] + port["link_layer"]);
-  if (port["state"].empty() || port["rate"].empty() || (layer != "infiniband" && layer != "ethernet" && layer != "unknown" && layer != "unspecified")) {
-    throw InputError(fmt("it is truncated: port {} of {} lacks its state, rate or link layer", port.number, port.adapter));
+  if (port["state"].empty() || port["rate"].empty() ||
+      (layer != "infiniband" && layer != "ethernet" && layer != "unknown" && layer != "unspecified")) {
+    throw InputError(
+        fmt("it is truncated: port {} of {} lacks its state, rate or link layer", port.number, port.adapter));
   }
   const std::string key = several ? fmt("{}:{}", port.adapter, port.number) : port.adapter;
   if (observed.find(PartKind::rdma_port, key) != nullptr) {
@@ -48,14 +50,16 @@ void add_port(const Port& port, bool several, Observations& observed) {
   part.add_text(metric::port_layer, layer);
   part.add_text(metric::port_model, port["ca type"]);
   part.add_text(metric::port_firmware, port["firmware version"]);
-  part.add_text(metric::port_adapter, port["system image guid"].empty() ? port.adapter : port["system image guid"]);
+  part.add_text(metric::port_adapter,
+                port["system image guid"].empty() ? port.adapter : port["system image guid"]);
 }
 
 }  // namespace
 
 bool is_ibstat(std::string_view head) {
   const std::string text = lower(head);
-  return ((text.starts_with("ca '") || contains(text, "\nca '") || contains(text, " ca '")) && contains(text, "ca type")) ||
+  return ((text.starts_with("ca '") || contains(text, "\nca '") || contains(text, " ca '")) &&
+          contains(text, "ca type")) ||
          contains(text, "infiniband device '");
 }
 
@@ -65,7 +69,8 @@ Observations read_ibstat(std::string_view text) {
   Port adapter;
   size_t first_port = 0;
   const auto finish_adapter = [&] {
-    const double declared = leading_number(adapter["number of ports"]).value_or(adapter.adapter.empty() ? 0 : 1);
+    const double declared =
+        leading_number(adapter["number of ports"]).value_or(adapter.adapter.empty() ? 0 : 1);
     if (static_cast<double>(ports.size() - first_port) < declared) {
       throw InputError(fmt("it is truncated: {} lacks a port", adapter.adapter));
     }
@@ -81,16 +86,19 @@ Observations read_ibstat(std::string_view text) {
     } else if (line.starts_with("port ") && line.ends_with(':') && is_digit(line[5])) {
       ports.push_back({adapter.adapter, printable(before(after(line, " "), ":")), adapter.fields});
     } else if (line.starts_with("ibpanic")) {
-      observed.part(PartKind::rdma_port, quoted_name(raw)).add_text(metric::port_error, printable(after(raw, "main: "), 200) + " (ibpanic)");
+      observed.part(PartKind::rdma_port, quoted_name(raw))
+          .add_text(metric::port_error, printable(after(raw, "main: "), 200) + " (ibpanic)");
     } else if (contains(line, ":")) {
       Port& target = ports.size() > first_port ? ports.back() : adapter;
-      if (target.fields.size() < 64) target.fields.emplace(trim(before(line, ":")), printable(after(raw, ":"), 100));
+      if (target.fields.size() < 64)
+        target.fields.emplace(trim(before(line, ":")), printable(after(raw, ":"), 100));
     }
     if (ports.size() + observed.parts.size() > 1024) throw InputError("it describes more than 1024 ports");
   }
   finish_adapter();
   if (ports.empty()) throw InputError("it is truncated: it describes no port");
-  for (const Port& port : ports) add_port(port, std::ranges::count(ports, port.adapter, &Port::adapter) > 1, observed);
+  for (const Port& port : ports)
+    add_port(port, std::ranges::count(ports, port.adapter, &Port::adapter) > 1, observed);
   observed.host().add(metric::rdma_ports, ports.size());
   return observed;
 }

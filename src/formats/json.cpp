@@ -30,7 +30,8 @@ size_t balanced_length(std::string_view text) {
 
 Json parse_json_object(std::string_view text) {
   size_t start = text.find('{');
-  if (const size_t own_line = text.find("\n{"); !trim(text).starts_with('{') && own_line != std::string_view::npos) {
+  if (const size_t own_line = text.find("\n{");
+      !trim(text).starts_with('{') && own_line != std::string_view::npos) {
     start = own_line + 1;
   }
   if (start == std::string_view::npos) throw InputError("it holds no JSON object");
@@ -42,7 +43,8 @@ Json parse_json_object(std::string_view text) {
     return Json::parse(object, nullptr, true, true);
   } catch (const Json::parse_error& error) {
     const auto line = std::ranges::count(text.substr(0, start + error.byte - 1), '\n') + 1;
-    throw InputError(fmt("line {}: its JSON is damaged ({})", line, printable(after(error.what(), "- "), 120)));
+    throw InputError(
+        fmt("line {}: its JSON is damaged ({})", line, printable(after(error.what(), "- "), 120)));
   } catch (const Json::exception& error) {
     throw InputError(fmt("its JSON is damaged ({})", printable(error.what(), 120)));
   }

@@ -72,7 +72,8 @@ void KernelLogScanner::feed(std::string_view lines) {
     if (candidates == 0) continue;
 
     const void* newline = memrchr(lines.data(), '\n', at);
-    const size_t start = newline == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(newline) - lines.data()) + 1;
+    const size_t start =
+        newline == nullptr ? 0 : static_cast<size_t>(static_cast<const char*>(newline) - lines.data()) + 1;
     const size_t end = std::min(lines.find('\n', at), lines.size());
     while (at + (2 * stride) <= end) {
       at += stride;
@@ -88,7 +89,8 @@ void KernelLogScanner::take_line(std::string_view text, uint64_t candidates, dou
   for (; candidates != 0; candidates &= candidates - 1) {
     const LogPattern& pattern = log_patterns()[static_cast<size_t>(std::countr_zero(candidates))];
     // A monitor or a sudo line that quotes a fault is not the fault.
-    if (!line.from_kernel() && (pattern.program.empty() || !line.program.starts_with(pattern.program))) continue;
+    if (!line.from_kernel() && (pattern.program.empty() || !line.program.starts_with(pattern.program)))
+      continue;
     Sighting sighting;
     if (!pattern.read(line.message, sighting)) continue;
     if (pattern.name == event::off_the_bus && sighting.subject.empty()) sighting.subject = gpu_in_trouble_;
@@ -110,7 +112,8 @@ void KernelLogScanner::guide(const LogPattern& pattern, const LogLine& line, con
   }
 }
 
-void KernelLogScanner::count(const LogPattern& pattern, const LogLine& line, const Sighting& sighting, double position) {
+void KernelLogScanner::count(const LogPattern& pattern, const LogLine& line, const Sighting& sighting,
+                             double position) {
   const auto boots_of = [&](std::string_view host) {
     const auto found = boots_.find(host);
     return found == boots_.end() ? 0 : found->second;
@@ -120,19 +123,25 @@ void KernelLogScanner::count(const LogPattern& pattern, const LogLine& line, con
   const std::string_view detail = sighting.detail.substr(0, 20);
   const int boot = boots_of("") + (host.empty() ? 0 : boots_of(host));
   key_.assign(host).append("\n").append(pattern.name).append(subject).append("\n").append(detail);
-  for (const int number : {boot, sighting.code}) key_.append(reinterpret_cast<const char*>(&number), sizeof number);
+  for (const int number : {boot, sighting.code})
+    key_.append(reinterpret_cast<const char*>(&number), sizeof number);
 
   const auto [found, fresh] = tallies_.try_emplace(key_);
   Tally& tally = found->second;
   Event& event = tally.event;
   if (fresh) {
     if (tallies_.size() > event_limit) {
-      throw InputError(fmt("it holds more than {} different events; split it by host or by boot", event_limit));
+      throw InputError(
+          fmt("it holds more than {} different events; split it by host or by boot", event_limit));
     }
     tally.host = host;
     tally.boot = boot;
-    event = {.name = pattern.name, .code = sighting.code, .detail = std::string(detail), .subject = printable(subject),
-             .first = position, .line = printable(line.message, 300)};
+    event = {.name = pattern.name,
+             .code = sighting.code,
+             .detail = std::string(detail),
+             .subject = printable(subject),
+             .first = position,
+             .line = printable(line.message, 300)};
   }
   ++event.count;
   event.last = position;

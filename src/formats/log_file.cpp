@@ -25,14 +25,17 @@ std::vector<LogLine> first_lines(std::string_view head) {
 
 /// What dmesg --notime leaves to go by.
 bool reads_like_the_kernel(std::string_view message) {
-  for (const std::string_view start : {"Linux version ", "NVRM: ", "amdgpu", "mlx5_core ", "pci 0000:", "pcieport ", "ACPI: ",
-                                       "nvidia-nvswitch", "EXT4-fs ", "audit: ", "[drm", "mce: "}) {
+  for (const std::string_view start :
+       {"Linux version ", "NVRM: ", "amdgpu", "mlx5_core ", "pci 0000:", "pcieport ",
+        "ACPI: ", "nvidia-nvswitch", "EXT4-fs ", "audit: ", "[drm", "mce: "}) {
     if (message.starts_with(start)) return true;
   }
   return false;
 }
 
-bool is_fabric_manager_line(const LogLine& line) { return !line.stamp.empty() && contains(line.message, "] [tid "); }
+bool is_fabric_manager_line(const LogLine& line) {
+  return !line.stamp.empty() && contains(line.message, "] [tid ");
+}
 
 /// Read backwards, an old boot's faults would look current, and a current fault cleared.
 void refuse_newest_first(const std::vector<LogLine>& lines) {
@@ -44,7 +47,8 @@ void refuse_newest_first(const std::vector<LogLine>& lines) {
     if (time && previous && *time != *previous) ++(*time > *previous ? rising : falling);
     if (time) previous = time;
   }
-  if (falling > 2 && falling > 4 * rising) throw InputError("its newest lines come first; save it again without --reverse");
+  if (falling > 2 && falling > 4 * rising)
+    throw InputError("its newest lines come first; save it again without --reverse");
 }
 
 }  // namespace
@@ -54,7 +58,9 @@ bool is_kernel_log(std::string_view head) {
   size_t kernel_words = 0;
   const std::vector<LogLine> lines = first_lines(head);
   for (const LogLine& line : lines) {
-    if (line.message.starts_with("NVRM: Xid") || (line.from_kernel() && line.message.starts_with(boot_keyword))) return true;
+    if (line.message.starts_with("NVRM: Xid") ||
+        (line.from_kernel() && line.message.starts_with(boot_keyword)))
+      return true;
     if (line.recognised || is_fabric_manager_line(line)) ++known;
     if (reads_like_the_kernel(line.message)) ++kernel_words;
   }
@@ -83,11 +89,14 @@ Evidence read_kernel_log(TextInput& input) {
   }
   if (!trim(unfinished).empty()) {
     ++lines;
-    // Many whole logs lack their last newline, so only a line that stops within its head or an Xid proves a cut.
+    // Many whole logs lack their last newline, so only a line that stops within its head or an Xid proves a
+    // cut.
     const LogLine last = parse_log_line(unfinished);
     const bool in_head = last.message.empty() || (unfinished.starts_with('[') && !contains(unfinished, "]"));
-    const bool in_xid = std::string_view("NVRM: Xid").starts_with(last.message) || printable(last.message, 200) == scanner.cut_line();
-    if (in_head || in_xid) throw InputError("it is truncated: its last line stops at '" + printable(unfinished, 100) + "'");
+    const bool in_xid = std::string_view("NVRM: Xid").starts_with(last.message) ||
+                        printable(last.message, 200) == scanner.cut_line();
+    if (in_head || in_xid)
+      throw InputError("it is truncated: its last line stops at '" + printable(unfinished, 100) + "'");
   }
 
   auto events = scanner.finish();
@@ -98,7 +107,8 @@ Evidence read_kernel_log(TextInput& input) {
     Observations& observed = evidence.nodes.emplace_back(Node{.name = printable(host)}).observed;
     observed.events = std::move(events[host]);
     observed.host().add(metric::log_lines, lines);
-    if (!kernel_spoke) observed.add_gap("kernel.log", GapReason::unavailable, "the file holds no line from the kernel");
+    if (!kernel_spoke)
+      observed.add_gap("kernel.log", GapReason::unavailable, "the file holds no line from the kernel");
   }
   return evidence;
 }

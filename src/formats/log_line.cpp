@@ -17,7 +17,9 @@ int name_number(std::string_view names, std::string_view text) {
   return at != std::string_view::npos && at % 3 == 0 ? static_cast<int>(at / 3) + 1 : 0;
 }
 
-std::string_view skip_spaces(std::string_view text) { return text.substr(std::min(text.find_first_not_of(' '), text.size())); }
+std::string_view skip_spaces(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(' '), text.size()));
+}
 
 std::string_view take_word(std::string_view& text) {
   const std::string_view word = before(text, " ");
@@ -57,7 +59,8 @@ bool take_priority(std::string_view& text) {
     text = after(text, ">");
     return true;
   }
-  if (text.size() < 15 || text[6] != ':' || text[13] != ':' || !is_letter(text[0]) || !is_letter(text[7])) return false;
+  if (text.size() < 15 || text[6] != ':' || text[13] != ':' || !is_letter(text[0]) || !is_letter(text[7]))
+    return false;
   text = skip_spaces(text.substr(14));
   return true;
 }
@@ -67,13 +70,16 @@ bool take_bracket(std::string_view& text, LogLine& line) {
   const size_t end = text.starts_with('[') ? text.substr(0, 60).find(']') : std::string_view::npos;
   if (end == std::string_view::npos) return false;
   const std::string_view inside = skip_spaces(text.substr(1, end - 1));
-  const bool uptime = contains(inside, ".") && inside.find_first_not_of("0123456789.+<> ") == std::string_view::npos;
-  const bool date = contains(inside, ":") && (name_number(weekdays, inside) != 0 || name_number(months, inside) != 0);
+  const bool uptime =
+      contains(inside, ".") && inside.find_first_not_of("0123456789.+<> ") == std::string_view::npos;
+  const bool date =
+      contains(inside, ":") && (name_number(weekdays, inside) != 0 || name_number(months, inside) != 0);
   if (!uptime && !date) return false;
   line.stamp = inside;
   text = skip_spaces(text.substr(end + 1));
   // dmesg may add the calling thread: "[ T1234]".
-  if (text.starts_with("[ ") || text.starts_with("[T") || text.starts_with("[C")) text = skip_spaces(after(text, "]"));
+  if (text.starts_with("[ ") || text.starts_with("[T") || text.starts_with("[C"))
+    text = skip_spaces(after(text, "]"));
   return true;
 }
 
@@ -86,7 +92,8 @@ bool take_plain_stamp(std::string_view& text, LogLine& line) {
     line.stamp = take_words(text, text[10] == 'T' ? 1 : 2);
   } else if (first.size() == 3 && name_number(months, first) != 0 && is_clock(take_word(ahead))) {
     line.stamp = take_words(text, 3);
-  } else if (first.size() == 3 && name_number(weekdays, first) != 0 && second.size() == 10 && second[4] == '-') {
+  } else if (first.size() == 3 && name_number(weekdays, first) != 0 && second.size() == 10 &&
+             second[4] == '-') {
     take_word(text);
     line.stamp = take_words(text, 2);
     take_word(text);
@@ -96,7 +103,8 @@ bool take_plain_stamp(std::string_view& text, LogLine& line) {
   return !line.stamp.empty();
 }
 
-/// "node7 kernel: " or "node7 sshd[12]: ". After dmesg's own stamps, only what dmesg cannot have printed counts.
+/// "node7 kernel: " or "node7 sshd[12]: ". After dmesg's own stamps, only what dmesg cannot have printed
+/// counts.
 bool take_origin(std::string_view& text, LogLine& line, bool system_log) {
   std::string_view ahead = text;
   const std::string_view host = take_word(ahead);
@@ -156,7 +164,8 @@ std::optional<double> LogLine::time() const {
   const auto field = [&](size_t i) { return i < fields.size() ? parse_number(fields[i]).value_or(0) : 0; };
   // syslog gives no year; any leap year will do.
   const auto year = std::clamp<int64_t>(parse_integer(take_word(text)).value_or(2000), 1970, 9999);
-  return utc_seconds(static_cast<int>(year), month, static_cast<int>(*day), (field(0) * 3600) + (field(1) * 60) + field(2));
+  return utc_seconds(static_cast<int>(year), month, static_cast<int>(*day),
+                     (field(0) * 3600) + (field(1) * 60) + field(2));
 }
 
 }  // namespace muster

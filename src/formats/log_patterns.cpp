@@ -29,8 +29,12 @@ bool on_device(View message, Sighting& sighting) {
   return true;
 }
 
-bool on_amdgpu(View message, Sighting& sighting) { return contains(message, "amdgpu") && on_device(message, sighting); }
-bool on_mlx5(View message, Sighting& sighting) { return contains(message, "mlx5") && on_device(message, sighting); }
+bool on_amdgpu(View message, Sighting& sighting) {
+  return contains(message, "amdgpu") && on_device(message, sighting);
+}
+bool on_mlx5(View message, Sighting& sighting) {
+  return contains(message, "mlx5") && on_device(message, sighting);
+}
 
 /// "NVRM: Xid (PCI:0000:3b:00): 79, pid=..., name=..., text". A code of zero marks a line that was cut.
 bool xid(View message, Sighting& sighting) {
@@ -56,9 +60,13 @@ bool fabric_manager_error(View message, Sighting& sighting) {
   return sighting.code != 0 && on_device(message, sighting);
 }
 
-bool off_the_bus(View message, Sighting& sighting) { return contains(message, "NVRM") && on_device(message, sighting); }
+bool off_the_bus(View message, Sighting& sighting) {
+  return contains(message, "NVRM") && on_device(message, sighting);
+}
 
-bool amd_reset_done(View message, Sighting& sighting) { return contains(message, "succeeded") && on_device(message, sighting); }
+bool amd_reset_done(View message, Sighting& sighting) {
+  return contains(message, "succeeded") && on_device(message, sighting);
+}
 
 bool amd_reset_failed(View message, Sighting& sighting) {
   return leading_number(after(message, "ret =")).value_or(0) != 0 && on_device(message, sighting);
@@ -73,8 +81,12 @@ bool amd_uncorrectable(View message, Sighting& sighting) {
 
 bool edac_uncorrected(View message, Sighting& /*sighting*/) { return contains(message, " UE "); }
 
-bool aer_fatal(View message, Sighting& sighting) { return contains(message, "(Fatal)") && on_device(message, sighting); }
-bool aer_nonfatal(View message, Sighting& sighting) { return contains(message, "(Non-Fatal)") && on_device(message, sighting); }
+bool aer_fatal(View message, Sighting& sighting) {
+  return contains(message, "(Fatal)") && on_device(message, sighting);
+}
+bool aer_nonfatal(View message, Sighting& sighting) {
+  return contains(message, "(Non-Fatal)") && on_device(message, sighting);
+}
 
 /// "EXT4-fs (nvme0n1p1): ..." or "nvme nvme0: ...". The loop devices of images are no disks.
 bool on_disk(View message, Sighting& sighting) {
@@ -98,13 +110,16 @@ bool nfs_back(View message, Sighting& sighting) {
 /// "ib6: Lost carrier", "mlx5_core 0000:1b:00.0 eth2: Link down" or "igb ... eno1 NIC Link is Down".
 bool on_interface(View message, Sighting& sighting) {
   View name = message;
-  for (const View marker : {": Lost", ": lost", ": Link", ": NIC Link", " NIC Link"}) name = before(name, marker);
+  for (const View marker : {": Lost", ": lost", ": Link", ": NIC Link", " NIC Link"})
+    name = before(name, marker);
   if (name.size() == message.size()) return false;
   name = last_word(name);
   sighting.subject = name;
   // The interfaces of containers go down whenever one ends.
-  constexpr std::array<View, 12> passing{"veth", "cali", "docker", "br-", "azv", "lxc", "cni", "tap", "vnet", "virbr", "tun", "wl"};
-  return !name.empty() && is_letter(name[0]) && std::ranges::none_of(passing, [&](View p) { return name.starts_with(p); });
+  constexpr std::array<View, 12> passing{"veth", "cali", "docker", "br-",   "azv", "lxc",
+                                         "cni",  "tap",  "vnet",   "virbr", "tun", "wl"};
+  return !name.empty() && is_letter(name[0]) &&
+         std::ranges::none_of(passing, [&](View p) { return name.starts_with(p); });
 }
 
 // The first that matches a line wins.
@@ -162,7 +177,8 @@ constexpr std::array patterns = std::to_array<LogPattern>({
     {gpu_intro_keyword, "", on_device, ""},
 });
 
-static_assert(std::ranges::all_of(patterns, [](const LogPattern& p) { return p.keyword.size() >= shortest_keyword; }));
+static_assert(std::ranges::all_of(patterns,
+                                  [](const LogPattern& p) { return p.keyword.size() >= shortest_keyword; }));
 
 }  // namespace
 

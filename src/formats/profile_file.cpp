@@ -40,11 +40,16 @@ void read_expectation(YamlMap& in, Profile& profile) {
   in.read("floor", expected.floor);
   in.read("source", expected.source);
   if (!contains(speeds, expected.reading)) {
-    in.complain("reading", fmt("'{}' is no speed that muster measures{}", printable(expected.reading), suggestion(expected.reading, speeds)));
+    in.complain("reading", fmt("'{}' is no speed that muster measures{}", printable(expected.reading),
+                               suggestion(expected.reading, speeds)));
   }
-  if (expected.method.empty()) in.complain("method", "an expectation needs the 'method' of its reading, as `--format json` shows it");
-  if (expected.typical.has_value() == expected.floor.has_value()) in.complain("floor", "give either 'typical' or 'floor'");
-  std::erase_if(profile.expectations, [&](const Expectation& e) { return e.reading == expected.reading && e.method == expected.method; });
+  if (expected.method.empty())
+    in.complain("method", "an expectation needs the 'method' of its reading, as `--format json` shows it");
+  if (expected.typical.has_value() == expected.floor.has_value())
+    in.complain("floor", "give either 'typical' or 'floor'");
+  std::erase_if(profile.expectations, [&](const Expectation& e) {
+    return e.reading == expected.reading && e.method == expected.method;
+  });
   profile.expectations.push_back(std::move(expected));
 }
 
@@ -91,7 +96,8 @@ Profile parse_profile(const std::string& file, const std::string& text, const st
       profile.vm_sizes.clear();
       profile.gpu_models.clear();
     } else if (!base.empty()) {
-      top.complain("extends", fmt("there is no built-in profile '{}'{}", printable(base), suggestion(base, builtin_names())));
+      top.complain("extends", fmt("there is no built-in profile '{}'{}", printable(base),
+                                  suggestion(base, builtin_names())));
     }
     profile.name = default_name;
     top.read("name", profile.name);
@@ -121,9 +127,11 @@ const std::vector<Profile>& builtin_profiles() {
 Profile load_profile(const std::string& name_or_path) {
   if (contains(builtin_names(), lower(name_or_path))) return parse_builtin(lower(name_or_path));
   if (!Path(name_or_path).exists() && !contains(name_or_path, "/") && !contains(name_or_path, ".y")) {
-    throw InputError(fmt("there is no profile or file '{}'{}", printable(name_or_path), suggestion(name_or_path, builtin_names())));
+    throw InputError(fmt("there is no profile or file '{}'{}", printable(name_or_path),
+                         suggestion(name_or_path, builtin_names())));
   }
-  return parse_profile(name_or_path, read_yaml_file(name_or_path), std::string(before(base_name(name_or_path), ".y")));
+  return parse_profile(name_or_path, read_yaml_file(name_or_path),
+                       std::string(before(base_name(name_or_path), ".y")));
 }
 
 }  // namespace muster

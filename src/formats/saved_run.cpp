@@ -23,24 +23,31 @@ Enum named(const Json& object, std::string_view name, std::optional<Enum> fallba
 std::vector<Finding> read_findings(const Json& owner) {
   std::vector<Finding> findings;
   for (const Json& f : elements(owner, "findings")) {
-    findings.push_back({field(f, "check"), named<Status>(f, "status"), field(f, "cause"), named<Action>(f, "action", Action::none),
-                        field(f, "component"), field(f, "component_id"), field(f, "message"), field(f, "source")});
+    findings.push_back({field(f, "check"), named<Status>(f, "status"), field(f, "cause"),
+                        named<Action>(f, "action", Action::none), field(f, "component"),
+                        field(f, "component_id"), field(f, "message"), field(f, "source")});
   }
   return findings;
 }
 
 Event read_event(const Json& e) {
   const auto number = [&](std::string_view name) { return number_of(member(e, name)); };
-  const auto integer = [&](std::string_view name) { return static_cast<int>(std::clamp(number(name), 0.0, 1e9)); };
-  return {field(e, "name"), integer("code"), field(e, "detail"), field(e, "component"), number("value"),
-          number("most_in_a_day"), number("first"), number("last"), integer("boots_ago"), field(e, "line")};
+  const auto integer = [&](std::string_view name) {
+    return static_cast<int>(std::clamp(number(name), 0.0, 1e9));
+  };
+  return {field(e, "name"),     integer("code"),         field(e, "detail"), field(e, "component"),
+          number("value"),      number("most_in_a_day"), number("first"),    number("last"),
+          integer("boots_ago"), field(e, "line")};
 }
 
 Reading read_reading(const Json& r) {
   const std::string name = field(r, "name");
   const std::string unit = field(r, "unit");
-  Reading reading{&intern({name, unit, named<ReadingKind>(r, "kind", ReadingKind::gauge)}), {}, field(r, "method"),
-                  field(r, "peer"), parse_iso_time(field(r, "time")).value_or(0)};
+  Reading reading{&intern({name, unit, named<ReadingKind>(r, "kind", ReadingKind::gauge)}),
+                  {},
+                  field(r, "method"),
+                  field(r, "peer"),
+                  parse_iso_time(field(r, "time")).value_or(0)};
   const Json& value = member(r, "value");
   if (value.is_number()) {
     reading.value = number_of(value);
@@ -55,12 +62,14 @@ Reading read_reading(const Json& r) {
 }
 
 Node read_node(const Json& source) {
-  Node node{.name = field(source, "name"), .profile = field(source, "profile"), .findings = read_findings(source)};
+  Node node{
+      .name = field(source, "name"), .profile = field(source, "profile"), .findings = read_findings(source)};
   if (node.name.empty()) throw InputError("a node of this run has no name");
   Observations& observed = node.observed;
   std::map<std::pair<std::string, std::string>, Part*> parts;
   for (const Json& c : elements(source, "components")) {
-    Part& part = observed.parts.emplace_back(Part{named<PartKind>(c, "kind"), field(c, "key"), field(c, "name"), field(c, "id"), {}});
+    Part& part = observed.parts.emplace_back(
+        Part{named<PartKind>(c, "kind"), field(c, "key"), field(c, "name"), field(c, "id"), {}});
     parts[{field(c, "name"), field(c, "id")}] = &part;
     if (part.kind == PartKind::host) part.label = part.identity = "";
   }
@@ -71,12 +80,15 @@ Node read_node(const Json& source) {
     }
     const std::string component = field(r, "component");
     Part*& part = parts[{component, field(r, "component_id")}];
-    if (part == nullptr) part = component.starts_with("gpu") ? &observed.parts.emplace_back(Part{PartKind::gpu, component}) : &observed.host();
+    if (part == nullptr)
+      part = component.starts_with("gpu") ? &observed.parts.emplace_back(Part{PartKind::gpu, component})
+                                          : &observed.host();
     part->readings.push_back(read_reading(r));
   }
   if (observed.parts.size() > 4096) throw InputError(fmt("node {} has more than 4096 components", node.name));
   for (const Json& g : elements(source, "gaps")) {
-    observed.gaps.push_back({field(g, "check"), field(g, "component"), named<GapReason>(g, "reason"), field(g, "detail")});
+    observed.gaps.push_back(
+        {field(g, "check"), field(g, "component"), named<GapReason>(g, "reason"), field(g, "detail")});
   }
   return node;
 }
@@ -91,10 +103,12 @@ bool is_saved_run(std::string_view head) {
 Evidence read_saved_run(std::string_view text) {
   const Json root = parse_json_object(text);
   const double format = number_of(member(root, "format"));
-  if (format != Run::format) throw InputError(fmt("it is a run of format {}, and this muster reads format {}", format, Run::format));
+  if (format != Run::format)
+    throw InputError(fmt("it is a run of format {}, and this muster reads format {}", format, Run::format));
   Evidence evidence{.findings = read_findings(root), .injected = member(root, "injected") == true};
   for (const Json& node : elements(root, "nodes")) evidence.nodes.push_back(read_node(node));
-  if (evidence.nodes.empty() && evidence.findings.empty()) throw InputError("this run holds no nodes and no findings");
+  if (evidence.nodes.empty() && evidence.findings.empty())
+    throw InputError("this run holds no nodes and no findings");
   return evidence;
 }
 

@@ -1,4 +1,5 @@
-// Where each fact stands in nvidia-smi's report. Paths list the text's spelling and the XML's, across drivers.
+// Where each fact stands in nvidia-smi's report. Paths list the text's spelling and the XML's, across
+// drivers.
 
 #include "formats/smi_report.hpp"
 
@@ -50,7 +51,8 @@ class Fields {
   }
 
   bool any_says(std::string_view words) const {
-    return std::ranges::any_of(fields_, [&](const auto& field) { return contains(lower(field.second), words); });
+    return std::ranges::any_of(fields_,
+                               [&](const auto& field) { return contains(lower(field.second), words); });
   }
 
  private:
@@ -66,15 +68,19 @@ void read_ecc(const Fields& in, Part& gpu) {
   };
   gpu.add(metric::ecc_uncorrected, uncorrected("volatile"));
   gpu.add(metric::ecc_uncorrected_lifetime, uncorrected("aggregate"));
-  gpu.add(metric::ecc_corrected, in.sum({"eccerrors/volatile/dramcorrectable", "eccerrors/volatile/sramcorrectable",
-                                         "eccerrors/volatile/singlebit/total"}));
+  gpu.add(metric::ecc_corrected,
+          in.sum({"eccerrors/volatile/dramcorrectable", "eccerrors/volatile/sramcorrectable",
+                  "eccerrors/volatile/singlebit/total"}));
   gpu.add(metric::sram_threshold, in.flag({"eccerrors/aggregate/sramthresholdexceeded"}));
 
-  gpu.add(metric::remap_corrected, in.number({"remappedrows/correctableerror", "remappedrows/remappedrowcorr"}));
-  gpu.add(metric::remap_uncorrected, in.number({"remappedrows/uncorrectableerror", "remappedrows/remappedrowunc"}));
+  gpu.add(metric::remap_corrected,
+          in.number({"remappedrows/correctableerror", "remappedrows/remappedrowcorr"}));
+  gpu.add(metric::remap_uncorrected,
+          in.number({"remappedrows/uncorrectableerror", "remappedrows/remappedrowunc"}));
   gpu.add(metric::remap_pending,
-          std::max({in.flag({"remappedrows/pending", "remappedrows/remappedrowpending", "retiredpages/pendingpageblacklist",
-                             "retiredpages/pending", "retiredpages/pendingblacklist", "retiredpages/pendingretirement"}),
+          std::max({in.flag({"remappedrows/pending", "remappedrows/remappedrowpending",
+                             "retiredpages/pendingpageblacklist", "retiredpages/pending",
+                             "retiredpages/pendingblacklist", "retiredpages/pendingretirement"}),
                     in.flag({"eccerrors/channelrepairpending"}), in.flag({"eccerrors/tpcrepairpending"})}));
   gpu.add(metric::remap_failed,
           std::max(in.flag({"remappedrows/remappingfailureoccurred", "remappedrows/remappedrowfailure"}),
@@ -86,18 +92,20 @@ void read_ecc(const Fields& in, Part& gpu) {
 
 void read_clocks(const Fields& in, Part& gpu) {
   using namespace clock_reason;
-  constexpr std::array<std::pair<std::string_view, uint64_t>, 7> reasons{{{"idle", idle},
-                                                                          {"gpuidle", idle},
-                                                                          {"swpowercap", power_cap},
-                                                                          {"hwslowdown", hardware_slowdown},
-                                                                          {"swthermalslowdown", software_thermal},
-                                                                          {"hwthermalslowdown", hardware_thermal},
-                                                                          {"hwpowerbrakeslowdown", power_brake}}};
+  constexpr std::array<std::pair<std::string_view, uint64_t>, 7> reasons{
+      {{"idle", idle},
+       {"gpuidle", idle},
+       {"swpowercap", power_cap},
+       {"hwslowdown", hardware_slowdown},
+       {"swthermalslowdown", software_thermal},
+       {"hwthermalslowdown", hardware_thermal},
+       {"hwpowerbrakeslowdown", power_brake}}};
   std::optional<uint64_t> mask;
   for (const auto& [name, bit] : reasons) {
     for (const std::string_view word : {"event", "throttle"}) {
-      const auto active = in.flag({fmt("clocks{}reasons/{}", word, name), fmt("clocks{}reasons/hwslowdown/{}", word, name),
-                                   fmt("clocks{0}reasons/clocks{0}reason{1}", word, name)});
+      const auto active =
+          in.flag({fmt("clocks{}reasons/{}", word, name), fmt("clocks{}reasons/hwslowdown/{}", word, name),
+                   fmt("clocks{0}reasons/clocks{0}reason{1}", word, name)});
       if (active) mask = mask.value_or(0) | (*active != 0 ? bit : 0);
     }
   }
@@ -111,28 +119,36 @@ void read_heat_and_power(const Fields& in, Part& gpu) {
   auto limit = in.number({"temperature/gpuslowdowntemp", "temperature/gputempslowthreshold"});
   // From Ada on, limits are margins: T.Limit is how far the GPU is below its highest operating temperature.
   const auto margin = in.number({"temperature/gputlimittemp", "temperature/gputemptlimit"});
-  const auto slowdown = in.number({"temperature/gpuslowdowntlimittemp", "temperature/gputempslowtlimitthreshold"});
+  const auto slowdown =
+      in.number({"temperature/gpuslowdowntlimittemp", "temperature/gputempslowtlimitthreshold"});
   if (!limit && now && margin) limit = *now + *margin - slowdown.value_or(0);
   gpu.add(metric::temperature, now, {}, "gpu");
   gpu.add(metric::temperature_limit, limit, {}, "gpu");
-  gpu.add(metric::temperature, in.number({"temperature/memorycurrenttemp", "temperature/memorytemp"}), {}, "memory");
-  gpu.add(metric::temperature_limit, in.number({"temperature/memorymaxoperatingtemp", "temperature/gputempmaxmemthreshold"}),
-          {}, "memory");
+  gpu.add(metric::temperature, in.number({"temperature/memorycurrenttemp", "temperature/memorytemp"}), {},
+          "memory");
+  gpu.add(metric::temperature_limit,
+          in.number({"temperature/memorymaxoperatingtemp", "temperature/gputempmaxmemthreshold"}), {},
+          "memory");
 
-  gpu.add(metric::power, in.number({"gpupowerreadings/powerdraw", "gpupowerreadings/averagepowerdraw", "powerreadings/powerdraw"}));
-  gpu.add(metric::power_limit, in.number({"gpupowerreadings/currentpowerlimit", "powerreadings/enforcedpowerlimit",
-                                          "powerreadings/powerlimit"}));
-  gpu.add(metric::power_limit_default, in.number({"gpupowerreadings/defaultpowerlimit", "powerreadings/defaultpowerlimit"}));
+  gpu.add(metric::power, in.number({"gpupowerreadings/powerdraw", "gpupowerreadings/averagepowerdraw",
+                                    "powerreadings/powerdraw"}));
+  gpu.add(metric::power_limit, in.number({"gpupowerreadings/currentpowerlimit",
+                                          "powerreadings/enforcedpowerlimit", "powerreadings/powerlimit"}));
+  gpu.add(metric::power_limit_default,
+          in.number({"gpupowerreadings/defaultpowerlimit", "powerreadings/defaultpowerlimit"}));
 }
 
 void read_links(const Fields& in, Part& gpu) {
-  gpu.add(metric::pcie_width, in.number({"pci/gpulinkinfo/linkwidth/current", "pci/pcigpulinkinfo/linkwidths/currentlinkwidth"}));
-  gpu.add(metric::pcie_width_max, in.number({"pci/gpulinkinfo/linkwidth/max", "pci/pcigpulinkinfo/linkwidths/maxlinkwidth"}));
-  gpu.add(metric::pcie_speed,
-          pcie_speed_of(in.number({"pci/gpulinkinfo/pciegeneration/current", "pci/pcigpulinkinfo/pciegen/currentlinkgen"})));
+  gpu.add(metric::pcie_width,
+          in.number({"pci/gpulinkinfo/linkwidth/current", "pci/pcigpulinkinfo/linkwidths/currentlinkwidth"}));
+  gpu.add(metric::pcie_width_max,
+          in.number({"pci/gpulinkinfo/linkwidth/max", "pci/pcigpulinkinfo/linkwidths/maxlinkwidth"}));
+  gpu.add(metric::pcie_speed, pcie_speed_of(in.number({"pci/gpulinkinfo/pciegeneration/current",
+                                                       "pci/pcigpulinkinfo/pciegen/currentlinkgen"})));
   gpu.add(metric::pcie_replays, in.number({"pci/replayssincereset", "pci/replaycounter"}));
   if (in.flag({"gpuc2cmode", "c2cmode"}) == 1) gpu.add(metric::gpu_chip_to_chip, 1);
-  if (smi_key(in.text({"gpuvirtualizationmode/virtualizationmode"})) == "passthrough") gpu.add(metric::gpu_passed_through, 1);
+  if (smi_key(in.text({"gpuvirtualizationmode/virtualizationmode"})) == "passthrough")
+    gpu.add(metric::gpu_passed_through, 1);
   gpu.add_text(metric::fabric_state, lower(in.text({"fabric/state"})));
   gpu.add_text(metric::fabric_status, lower(in.text({"fabric/status"})));
 }
@@ -142,13 +158,15 @@ void read_state(const Fields& in, Part& gpu) {
   if (contains(action, "reboot")) {
     gpu.add_text(metric::gpu_recovery, "reboot");
   } else if ((!action.empty() && action != "none") || in.any_says("requires reset") ||
-             in.flag({"gpuresetstatus/resetrequired"}) == 1 || in.flag({"gpuresetstatus/drainandresetrecommended"}) == 1) {
+             in.flag({"gpuresetstatus/resetrequired"}) == 1 ||
+             in.flag({"gpuresetstatus/drainandresetrecommended"}) == 1) {
     gpu.add_text(metric::gpu_recovery, "reset");
   } else {
     gpu.add_text(metric::gpu_recovery, action);
   }
   if (in.any_says("gpu is lost")) gpu.add(metric::gpu_lost, 1);
-  if (in.any_says("corrupted inforom") || in.any_says("inforom is corrupted")) gpu.add(metric::inforom_corrupt, 1);
+  if (in.any_says("corrupted inforom") || in.any_says("inforom is corrupted"))
+    gpu.add(metric::inforom_corrupt, 1);
   // Healthy GPUs say "Unknown Error" of some fields, such as the addressing mode; not of their temperature.
   if (in.any_says("unknown error") && !in.number({"temperature/gpucurrenttemp", "temperature/gputemp"})) {
     gpu.add_text(metric::gpu_error, "nvidia-smi says Unknown Error and gives no temperature");
@@ -169,10 +187,12 @@ void note_gaps(const Part& gpu, Observations& observed) {
   };
   absent(metric::ecc_enabled, "gpu.ecc");
   absent(metric::remap_pending, "gpu.remap");
-  const int missing = absent(metric::clock_reasons, "gpu.throttle") + absent(metric::temperature, "gpu.temperature");
+  const int missing =
+      absent(metric::clock_reasons, "gpu.throttle") + absent(metric::temperature, "gpu.temperature");
   const bool faulty = gpu.flag(metric::gpu_lost) || gpu.find(metric::gpu_error) != nullptr;
   if ((missing == 2 || gpu.text(metric::gpu_model).empty()) && !faulty) {
-    observed.add_gap("gpu.driver", GapReason::failed, "the report holds too little to judge by; save all of `nvidia-smi -q`", gpu.label);
+    observed.add_gap("gpu.driver", GapReason::failed,
+                     "the report holds too little to judge by; save all of `nvidia-smi -q`", gpu.label);
   }
 }
 
@@ -196,8 +216,9 @@ Observations observations_of(const SmiReport& report) {
   const double attached = head.number({"attachedgpus"}).value_or(count);
   observed.host().add(metric::driver_gpus, attached);
   if (attached > count) {
-    observed.add_gap("gpu.count", GapReason::failed,
-                     fmt("the report describes {} of {} GPUs: it is truncated, or was made with -i", count, attached));
+    observed.add_gap(
+        "gpu.count", GapReason::failed,
+        fmt("the report describes {} of {} GPUs: it is truncated, or was made with -i", count, attached));
   }
 
   for (const SmiGpu& source : report.gpus) {
@@ -215,7 +236,8 @@ Observations observations_of(const SmiReport& report) {
     gpu.add_text(metric::gpu_model, in.text({"productname"}));
     gpu.add_text(metric::gpu_serial, in.text({"serialnumber", "serial"}));
     gpu.add_text(metric::gpu_vbios, in.text({"vbiosversion"}));
-    for (const auto read : {read_state, read_ecc, read_clocks, read_heat_and_power, read_links}) read(in, gpu);
+    for (const auto read : {read_state, read_ecc, read_clocks, read_heat_and_power, read_links})
+      read(in, gpu);
     note_gaps(gpu, observed);
   }
   return observed;

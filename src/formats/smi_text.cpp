@@ -61,7 +61,10 @@ void refuse_if_cut(const SmiReport& report) {
   for (const SmiGpu& gpu : report.gpus) {
     const bool full = gpu.fields.contains("productname") || gpu.fields.empty();
     if (full && !gpu.fields.contains("processes") && !gpu.fields.contains("computeprocesses")) {
-      throw InputError(fmt("it is truncated: the report of GPU {} stops before its 'Processes' line; save `nvidia-smi -q` again", gpu.address));
+      throw InputError(
+          fmt("it is truncated: the report of GPU {} stops before its 'Processes' line; save `nvidia-smi -q` "
+              "again",
+              gpu.address));
     }
   }
 }
@@ -79,23 +82,27 @@ void read_complaints(std::string_view text, Observations& observed) {
     } else if (contains(line, no_driver) || contains(line, no_nvml)) {
       observed.add_gap("gpu.driver", GapReason::failed, printable(line, 120));
     }
-    if (observed.parts.size() + observed.gaps.size() > 2000) throw InputError("it holds more than one machine's output");
+    if (observed.parts.size() + observed.gaps.size() > 2000)
+      throw InputError("it holds more than one machine's output");
   }
 }
 
 /// The index in "GPU 3: Tesla V100 (UUID: GPU-...)".
 std::optional<double> nvlink_heading(std::string_view line) {
-  return line.starts_with("GPU ") && contains(line, "(UUID: ") ? leading_number(line.substr(4)) : std::nullopt;
+  return line.starts_with("GPU ") && contains(line, "(UUID: ") ? leading_number(line.substr(4))
+                                                               : std::nullopt;
 }
 
 }  // namespace
 
 bool is_nvidia_smi_text(std::string_view head) {
   const std::string text = lower(head);
-  const auto starts_a_line = [&](std::string_view start) { return head.starts_with(start) || contains(head, fmt("\n{}", start)); };
-  return contains(text, "=nvsmi log=") || contains(text, "\nattached gpus") || text.starts_with("attached gpus") ||
-         starts_a_line(no_handle) || starts_a_line(no_driver) || starts_a_line(no_nvml) ||
-         starts_a_line("WARNING: infoROM is corrupted");
+  const auto starts_a_line = [&](std::string_view start) {
+    return head.starts_with(start) || contains(head, fmt("\n{}", start));
+  };
+  return contains(text, "=nvsmi log=") || contains(text, "\nattached gpus") ||
+         text.starts_with("attached gpus") || starts_a_line(no_handle) || starts_a_line(no_driver) ||
+         starts_a_line(no_nvml) || starts_a_line("WARNING: infoROM is corrupted");
 }
 
 Observations read_nvidia_smi_text(std::string_view text) {
@@ -105,10 +112,13 @@ Observations read_nvidia_smi_text(std::string_view text) {
   const SmiReport report = parse_report(last == std::string_view::npos ? text : text.substr(last));
   for (const SmiGpu& earlier : parse_report(text.substr(0, last == std::string_view::npos ? 0 : last)).gpus) {
     const auto same = [&](const SmiGpu& gpu) {
-      return gpu.fields.contains("gpuuuid") && earlier.fields.contains("gpuuuid") && gpu.fields.at("gpuuuid") == earlier.fields.at("gpuuuid");
+      return gpu.fields.contains("gpuuuid") && earlier.fields.contains("gpuuuid") &&
+             gpu.fields.at("gpuuuid") == earlier.fields.at("gpuuuid");
     };
     if (std::ranges::none_of(report.gpus, same)) {
-      throw InputError("it holds several reports that differ in their GPUs, or the last is truncated; give each a file of its own");
+      throw InputError(
+          "it holds several reports that differ in their GPUs, or the last is truncated; give each a file of "
+          "its own");
     }
   }
   refuse_if_cut(report);
@@ -122,7 +132,8 @@ Observations read_nvidia_smi_text(std::string_view text) {
 }
 
 bool is_nvlink_status(std::string_view head) {
-  return contains(head, "(UUID: GPU-") && (contains(head, "Link 0: ") || contains(head, "all links are inactive"));
+  return contains(head, "(UUID: GPU-") &&
+         (contains(head, "Link 0: ") || contains(head, "all links are inactive"));
 }
 
 Observations read_nvlink_status(std::string_view text) {
@@ -145,7 +156,8 @@ Observations read_nvlink_status(std::string_view text) {
       gpus.push_back({&gpu});
     } else if (!gpus.empty() && line.starts_with("Link ")) {
       if (!line.ends_with("GB/s") && !line.ends_with("<inactive>")) {
-        throw InputError(fmt("it is truncated, or is not from `nvidia-smi nvlink -s`: '{}'", printable(line, 80)));
+        throw InputError(
+            fmt("it is truncated, or is not from `nvidia-smi nvlink -s`: '{}'", printable(line, 80)));
       }
       if (line.ends_with("GB/s")) ++gpus.back().up;
       if (line.ends_with("<inactive>")) gpus.back().down.push_back(printable(before(line.substr(5), ":")));

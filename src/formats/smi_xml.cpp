@@ -27,19 +27,26 @@ void flatten(const pugi::xml_node& parent, const std::string& prefix, int depth,
 
 }  // namespace
 
-bool is_nvidia_smi_xml(std::string_view head) { return contains(head, opening) || contains(head, "DOCTYPE nvidia_smi_log"); }
+bool is_nvidia_smi_xml(std::string_view head) {
+  return contains(head, opening) || contains(head, "DOCTYPE nvidia_smi_log");
+}
 
 Observations read_nvidia_smi_xml(std::string_view text) {
   // A prompt or a warning may stand before and after the document.
   const size_t start = text.find(opening);
   const size_t end = text.find(closing, start);
-  if (end == std::string_view::npos) throw InputError("it is truncated: the XML ends before </nvidia_smi_log>");
-  if (text.find(opening, end) != std::string_view::npos) throw InputError("it holds several reports; give each a file of its own");
+  if (end == std::string_view::npos)
+    throw InputError("it is truncated: the XML ends before </nvidia_smi_log>");
+  if (text.find(opening, end) != std::string_view::npos)
+    throw InputError("it holds several reports; give each a file of its own");
   pugi::xml_document document;
-  const auto parsed = document.load_buffer(text.data() + start, end + closing.size() - start, pugi::parse_default, pugi::encoding_utf8);
+  const auto parsed = document.load_buffer(text.data() + start, end + closing.size() - start,
+                                           pugi::parse_default, pugi::encoding_utf8);
   if (!parsed) {
-    const auto line = std::ranges::count(text.substr(0, start + static_cast<size_t>(parsed.offset)), '\n') + 1;
-    throw InputError(fmt("line {}: the XML is damaged ({}); save `nvidia-smi -q -x` again", line, parsed.description()));
+    const auto line =
+        std::ranges::count(text.substr(0, start + static_cast<size_t>(parsed.offset)), '\n') + 1;
+    throw InputError(
+        fmt("line {}: the XML is damaged ({}); save `nvidia-smi -q -x` again", line, parsed.description()));
   }
 
   SmiReport report;

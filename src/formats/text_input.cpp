@@ -52,7 +52,9 @@ void tidy(std::string& text, size_t from) {
 
 std::string_view other_container(std::string_view head) {
   if (head.starts_with("\x28\xB5\x2F\xFD")) return "zstd";
-  if (head.starts_with("\xFD" "7zXZ")) return "xz";
+  if (head.starts_with("\xFD"
+                       "7zXZ"))
+    return "xz";
   if (head.starts_with("BZh") && head.substr(4).starts_with("1AY&SY")) return "bzip2";
   if (head.starts_with("PK\x03\x04")) return "zip";
   return head.size() > 262 && head.substr(257, 5) == "ustar" ? "tar" : "";
@@ -85,7 +87,8 @@ bool TextInput::fill() {
   int status = Z_OK;
   gzerror(file_, &status);
   if (status == Z_ERRNO) throw InputError(SystemError{errno, name_}.message());
-  if (status == Z_BUF_ERROR) throw InputError(name_ + " is truncated: its gzip data ends early; copy it again");
+  if (status == Z_BUF_ERROR)
+    throw InputError(name_ + " is truncated: its gzip data ends early; copy it again");
   if (got < 0) throw InputError(name_ + " is damaged: its gzip data does not decompress; copy it again");
   target.resize(start + static_cast<size_t>(got));
 
@@ -115,7 +118,8 @@ void TextInput::detect_encoding() {
 void TextInput::decode_utf16() {
   const size_t high = encoding_ == Encoding::big_endian ? 0 : 1;
   const auto unit = [&](size_t at) {
-    return static_cast<uint32_t>(static_cast<unsigned char>(raw_[at + high]) << 8 | static_cast<unsigned char>(raw_[at + 1 - high]));
+    return static_cast<uint32_t>(static_cast<unsigned char>(raw_[at + high]) << 8 |
+                                 static_cast<unsigned char>(raw_[at + 1 - high]));
   };
   size_t at = 0;
   for (; at + 2 <= raw_.size(); at += 2) {
@@ -136,7 +140,8 @@ std::string_view TextInput::next_lines() {
   text_.erase(0, handed_out_);
   size_t end = text_.rfind('\n');
   while (end == std::string::npos) {
-    if (text_.size() > line_limit) throw InputError(name_ + " has a line of more than 1 MiB, so it is no log");
+    if (text_.size() > line_limit)
+      throw InputError(name_ + " has a line of more than 1 MiB, so it is no log");
     const bool more = fill();
     end = more ? text_.rfind('\n') : text_.size() - 1;
     if (!more) break;
@@ -147,7 +152,8 @@ std::string_view TextInput::next_lines() {
 
 std::string TextInput::read_all(size_t limit) {
   do {
-    if (text_.size() > limit) throw InputError(fmt("{} is larger than {} MiB, the limit for its kind", name_, limit >> 20));
+    if (text_.size() > limit)
+      throw InputError(fmt("{} is larger than {} MiB, the limit for its kind", name_, limit >> 20));
   } while (fill());
   return std::move(text_);
 }

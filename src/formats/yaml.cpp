@@ -34,11 +34,13 @@ void YamlMap::read_document(const std::string& file, const std::string& text, co
   try {
     const std::vector<YAML::Node> roots = YAML::LoadAll(text);
     if (roots.empty() || roots[0].IsNull()) throw InputError(file + " is empty");
-    if (roots.size() > 1 && !roots[1].IsNull()) document.add(roots[1].Mark(), "a second document starts here; keep to one");
+    if (roots.size() > 1 && !roots[1].IsNull())
+      document.add(roots[1].Mark(), "a second document starts here; keep to one");
     visit(roots[0], document, "the file", read);
   } catch (const YAML::Exception& error) {
     const bool tabs = contains(text, "\n\t");
-    document.add(error.mark, fmt("this is not valid YAML ({}){}", printable(error.msg), tabs ? "; indent with spaces, not tabs" : ""));
+    document.add(error.mark, fmt("this is not valid YAML ({}){}", printable(error.msg),
+                                 tabs ? "; indent with spaces, not tabs" : ""));
   }
   Strings lines;
   for (const auto& [line, mistake] : document.mistakes) lines.push_back(mistake);
@@ -91,7 +93,8 @@ void YamlMap::read(const std::string& key, std::optional<double>& into) {
   if (const auto number = parse_number(*text); number >= 0) {
     into = number;
   } else {
-    complain(key, fmt("'{}' must be a number that is not negative, such as 8 or 1.5, not '{}'", key, printable(*text, 60)));
+    complain(key, fmt("'{}' must be a number that is not negative, such as 8 or 1.5, not '{}'", key,
+                      printable(*text, 60)));
   }
 }
 
@@ -127,7 +130,8 @@ void YamlMap::read_duration(const std::string& key, std::optional<double>& into)
   if (const auto seconds = parse_duration(*text)) {
     into = seconds;
   } else {
-    complain(key, fmt("'{}' must be a duration such as 30s, 15m or 90d, not '{}'", key, printable(*text, 60)));
+    complain(key,
+             fmt("'{}' must be a duration such as 30s, 15m or 90d, not '{}'", key, printable(*text, 60)));
   }
 }
 
@@ -138,7 +142,8 @@ void YamlMap::section(const std::string& key, const Reader& read) {
 void YamlMap::each(const std::string& key, const Reader& read) {
   const YAML::Node value = take(key);
   if (value.IsNull()) return;
-  if (!value.IsSequence()) return complain(key, fmt("'{}' must be a list, each item starting with '- '", key));
+  if (!value.IsSequence())
+    return complain(key, fmt("'{}' must be a list, each item starting with '- '", key));
   for (const YAML::Node& item : value) visit(item, document_, fmt("each item of '{}'", key), read);
 }
 

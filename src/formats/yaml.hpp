@@ -15,7 +15,8 @@ class Node;
 
 namespace muster {
 
-/// A mapping. Keys that nobody asks for are mistakes. A value of the wrong type is a mistake, and reads as absent.
+/// A mapping. Keys that nobody asks for are mistakes. A value of the wrong type is a mistake, and reads as
+/// absent.
 class YamlMap {
  public:
   using Reader = std::function<void(YamlMap&)>;

@@ -15,9 +15,10 @@ namespace {
 
 bool wants_stress(const InspectOptions& options) {
   const Selection& selection = options.request.selection;
-  return !contains(selection.skip, "gpu.stress") && std::ranges::any_of(all_checks(), [&](const Check& check) {
-    return check.level != Level::quick && check.level <= options.level && selection.wants(check.name);
-  });
+  return !contains(selection.skip, "gpu.stress") &&
+         std::ranges::any_of(all_checks(), [&](const Check& check) {
+           return check.level != Level::quick && check.level <= options.level && selection.wants(check.name);
+         });
 }
 
 /// The GPUs that can be stressed. For the others it says why not, unless the survey has already.
@@ -25,10 +26,12 @@ std::vector<GpuChoice> choose_gpus(Observations& observed) {
   std::vector<GpuChoice> chosen;
   for (const Part* gpu : observed.all(PartKind::gpu)) {
     const std::string_view recovery = gpu->text(metric::gpu_recovery);
-    const bool broken = gpu->flag(metric::gpu_lost) || gpu->flag(metric::pci_silent) || recovery == "reset" || recovery == "reboot";
+    const bool broken = gpu->flag(metric::gpu_lost) || gpu->flag(metric::pci_silent) || recovery == "reset" ||
+                        recovery == "reboot";
     if (broken || gpu->text(metric::gpu_model).empty()) continue;
     if (gpu->text(metric::gpu_vendor) != "nvidia") {
-      observed.add_gap("gpu.stress", GapReason::unavailable, "not stressed: muster has no active tests for AMD GPUs", gpu->name());
+      observed.add_gap("gpu.stress", GapReason::unavailable,
+                       "not stressed: muster has no active tests for AMD GPUs", gpu->name());
     } else if (gpu->flag(metric::mig_enabled)) {
       observed.add_gap("gpu.stress", GapReason::unavailable, "not stressed: MIG is on", gpu->name());
     } else {
@@ -44,10 +47,12 @@ void add_named(const Profile& profile, const Observations& observed, Request& re
   if (request.selection.wants("host.services")) request.services = profile.services;
   for (const ExpectedMount& expected : profile.mounts) {
     const Part* mount = observed.find(PartKind::mount, expected.path);
-    const bool silent = std::ranges::any_of(observed.gaps, [&](const Gap& gap) { return gap.component == expected.path; });
+    const bool silent =
+        std::ranges::any_of(observed.gaps, [&](const Gap& gap) { return gap.component == expected.path; });
     if (mount == nullptr || silent || mount->text(metric::mount_type) == "autofs") continue;
     request.named_mounts.push_back(expected.path);
-    if (expected.writable && !mount->flag(metric::mount_read_only)) request.writable_mounts.push_back(expected.path);
+    if (expected.writable && !mount->flag(metric::mount_read_only))
+      request.writable_mounts.push_back(expected.path);
   }
 }
 
@@ -66,7 +71,8 @@ class Inspection final : public Conversation {
     progress_.finish();
     for (size_t node = 0; node < states_.size(); ++node) {
       if (states_[node].step == Step::survey && interrupted()) {
-        run_.nodes[node].observed.add_gap("host.reach", GapReason::interrupted, "interrupted before it was fully checked");
+        run_.nodes[node].observed.add_gap("host.reach", GapReason::interrupted,
+                                          "interrupted before it was fully checked");
       }
     }
     judge_run(run_, profiles_);
@@ -99,7 +105,9 @@ class Inspection final : public Conversation {
     }
   }
 
-  void progress(size_t node, const Observations& live) override { progress_.sample(run_.nodes[node].name, live); }
+  void progress(size_t node, const Observations& live) override {
+    progress_.sample(run_.nodes[node].name, live);
+  }
   void tick() override { progress_.show(fleet_.finished(), states_.size()); }
 
  private:
@@ -118,7 +126,8 @@ class Inspection final : public Conversation {
     if (!request.gpus.empty()) {
       request.stress = options_.level;
       // Load provokes Xids and errors, and makes counters rise. A driver that hung is not asked again.
-      request.survey = std::ranges::none_of(node.observed.gaps, [](const Gap& gap) { return gap.reason == GapReason::timeout; });
+      request.survey = std::ranges::none_of(node.observed.gaps,
+                                            [](const Gap& gap) { return gap.reason == GapReason::timeout; });
     } else if (options_.level == Level::burn && node.observed.all(PartKind::gpu).empty()) {
       node.observed.add_gap("gpu.burn", GapReason::failed, "there is no GPU to burn");
     }
@@ -138,8 +147,11 @@ class Inspection final : public Conversation {
     Strings suspects;
     for (const Finding& finding : run_.nodes[index].findings) {
       // A burn has averaged over its whole length already.
-      if (finding.cause.view() != slow_cause || finding.check.view() == "gpu.burn" || finding.check.view().starts_with("ib.")) continue;
-      request.selection.only.push_back(finding.check.view() == "gpu.gemm.library" ? "gpu.gemm" : finding.check.str());
+      if (finding.cause.view() != slow_cause || finding.check.view() == "gpu.burn" ||
+          finding.check.view().starts_with("ib."))
+        continue;
+      request.selection.only.push_back(finding.check.view() == "gpu.gemm.library" ? "gpu.gemm"
+                                                                                  : finding.check.str());
       suspects.push_back(finding.component);
     }
     // A link has two ends.

@@ -10,9 +10,10 @@
 namespace muster {
 namespace {
 
-/// A saved run was judged with things that its file lacks, such as its own profile. What it found then stands,
-/// unless the rules say as much now.
-void keep_what_was_found(const std::vector<Finding>& saved, const Selection& selection, std::vector<Finding>& findings) {
+/// A saved run was judged with things that its file lacks, such as its own profile. What it found then
+/// stands, unless the rules say as much now.
+void keep_what_was_found(const std::vector<Finding>& saved, const Selection& selection,
+                         std::vector<Finding>& findings) {
   for (const Finding& old : saved) {
     const bool repeated = std::ranges::any_of(findings, [&](const Finding& fresh) {
       return fresh.check == old.check && fresh.component == old.component && fresh.status >= old.status;

@@ -18,7 +18,8 @@ constexpr double corrected_per_minute = 1000;
 void judge_links_of(const Subject& node, const Part& gpu, double up, Verdicts& out) {
   double most = 0;
   for (const Part* other : node.gpus) {
-    if (other->text(metric::gpu_model) == gpu.text(metric::gpu_model)) most = std::max(most, other->number(metric::nvlinks_up).value_or(0));
+    if (other->text(metric::gpu_model) == gpu.text(metric::gpu_model))
+      most = std::max(most, other->number(metric::nvlinks_up).value_or(0));
   }
   const auto expected = node.profile.nvlinks;
   const std::string_view down = gpu.text(metric::nvlinks_down);
@@ -27,9 +28,11 @@ void judge_links_of(const Subject& node, const Part& gpu, double up, Verdicts& o
   if (most == 0 && !(expected && node.profile.gpus > 1)) {
     // Unbridged cards and small VMs have no links by design; a board of several SXM GPUs normally has.
     if (expected && node.gpus.size() > 1) {
-      out.warn(gpu, "all-down", Action::watch, "no NVLink is up; that is right only in a VM that was given none");
+      out.warn(gpu, "all-down", Action::watch,
+               "no NVLink is up; that is right only in a VM that was given none");
     } else if (expected && node.host.text(metric::boot_id).empty()) {
-      out.add(Status::unknown, gpu, "all-down", Action::retest, "no NVLink is up: a fault, unless this is a VM with one GPU");
+      out.add(Status::unknown, gpu, "all-down", Action::retest,
+              "no NVLink is up: a fault, unless this is a VM with one GPU");
     } else {
       out.skip(gpu, GapReason::unsupported, "no NVLink is connected");
     }
@@ -38,7 +41,8 @@ void judge_links_of(const Subject& node, const Part& gpu, double up, Verdicts& o
     out.add(up == 0 && !expected ? Status::warn : Status::fail, gpu, "down", Action::reset,
             fmt("{} of {} NVLinks are up{}", up, expected.value_or(most), which));
   } else if (recoveries.amount > 0) {
-    out.warn(gpu, "recoveries", Action::watch, fmt("{} NVLink recoveries in {}", recoveries.amount, duration_text(recoveries.seconds)));
+    out.warn(gpu, "recoveries", Action::watch,
+             fmt("{} NVLink recoveries in {}", recoveries.amount, duration_text(recoveries.seconds)));
   } else {
     out.covered();
   }
@@ -47,25 +51,30 @@ void judge_links_of(const Subject& node, const Part& gpu, double up, Verdicts& o
 }  // namespace
 
 void ecc(const Subject& node, Verdicts& out) {
-  const bool others_have_it = std::ranges::any_of(node.gpus, [](const Part* gpu) { return gpu->flag(metric::ecc_enabled); });
+  const bool others_have_it =
+      std::ranges::any_of(node.gpus, [](const Part* gpu) { return gpu->flag(metric::ecc_enabled); });
   for (const Part* gpu : node.gpus) {
     // The lifetime count is history; this one is cleared by a reset.
     const auto uncorrected = gpu->number(metric::ecc_uncorrected);
     const Rise corrected = node.rise(*gpu, metric::ecc_corrected).value_or(Rise{});
     if (uncorrected) out.covered();
     if (gpu->flag(metric::sram_threshold)) {
-      out.fail(gpu, "sram-threshold", Action::replace, "uncorrectable SRAM errors have passed NVIDIA's threshold for replacement");
+      out.fail(gpu, "sram-threshold", Action::replace,
+               "uncorrectable SRAM errors have passed NVIDIA's threshold for replacement");
     } else if (uncorrected > 0) {
-      out.fail(gpu, "uncorrected", Action::reset, count_of(*uncorrected, "uncorrected memory error") + " since the last reset");
+      out.fail(gpu, "uncorrected", Action::reset,
+               count_of(*uncorrected, "uncorrected memory error") + " since the last reset");
     } else if (gpu->number(metric::ecc_enabled) == 0) {
       // Desktop and workstation cards come with it off.
       if (node.profile.ecc.value_or(others_have_it)) {
-        out.fail(gpu, "disabled", Action::configure, "ECC is off, so memory errors go unseen; run nvidia-smi -e 1 and reboot");
+        out.fail(gpu, "disabled", Action::configure,
+                 "ECC is off, so memory errors go unseen; run nvidia-smi -e 1 and reboot");
       } else {
         out.skip(gpu, GapReason::unsupported, "ECC is off");
       }
     } else if (corrected.amount > corrected_per_minute * std::max(corrected.seconds / 60, 1.0)) {
-      out.warn(gpu, "corrected", Action::watch, fmt("{} corrected memory errors in {}", corrected.amount, duration_text(corrected.seconds)));
+      out.warn(gpu, "corrected", Action::watch,
+               fmt("{} corrected memory errors in {}", corrected.amount, duration_text(corrected.seconds)));
     }
   }
 }
@@ -85,7 +94,8 @@ void remap(const Subject& node, Verdicts& out) {
       out.add(nvidia ? Status::fail : Status::warn, gpu, "retired", nvidia ? Action::replace : Action::watch,
               fmt("{} pages of memory are retired", *retired));
     } else if (worn > worn_rows) {
-      out.warn(gpu, "worn", Action::watch, fmt("{} rows were remapped for corrected errors; such memory often runs slow", *worn));
+      out.warn(gpu, "worn", Action::watch,
+               fmt("{} rows were remapped for corrected errors; such memory often runs slow", *worn));
     }
   }
 }
@@ -101,11 +111,13 @@ void throttle(const Subject& node, Verdicts& out) {
     const bool under_test = (to_mask(loaded.value_or(0)) & clock_reason::any_slowdown) != 0;
     const auto clock = gpu->number(under_test ? metric::loaded_clock : metric::clock_sm);
     const auto most = gpu->number(metric::clock_sm_max);
-    const std::string message = slowdown_text(mask) + (clock && most ? fmt(": SM clock at {} of {} MHz", *clock, *most) : "");
+    const std::string message =
+        slowdown_text(mask) + (clock && most ? fmt(": SM clock at {} of {} MHz", *clock, *most) : "");
     // A hardware slowdown at least halves the clock. One that has not is already over.
     const bool passing = clock && most && *clock > 0.75 * *most;
     if ((mask & clock_reason::any_hardware) != 0 && !passing) {
-      out.fail(gpu, (mask & clock_reason::power_brake) != 0 ? "power-brake" : "hardware-slowdown", Action::drain, message);
+      out.fail(gpu, (mask & clock_reason::power_brake) != 0 ? "power-brake" : "hardware-slowdown",
+               Action::drain, message);
     } else {
       out.warn(gpu, "slowdown", Action::watch, message);
     }
@@ -120,7 +132,8 @@ void temperature(const Subject& node, Verdicts& out) {
         out.covered();
         if (now->number() < limit->number()) continue;
         out.fail(gpu, "hot", Action::drain,
-                 fmt("{} temperature is {:.0f} °C; it slows down at {:.0f} °C", now->peer.view(), now->number(), limit->number()));
+                 fmt("{} temperature is {:.0f} °C; it slows down at {:.0f} °C", now->peer.view(),
+                     now->number(), limit->number()));
       }
     }
   }
@@ -133,7 +146,8 @@ void nvlinks(const Subject& node, Verdicts& out) {
     if (up && !gpu->flag(metric::mig_enabled)) {
       judge_links_of(node, *gpu, *up, out);
     } else if (!up && !gpu->flag(metric::mig_enabled) && gpu->find(metric::clock_reasons) != nullptr &&
-               std::ranges::any_of(node.gpus, [](const Part* other) { return other->flag(metric::nvlinks_up); })) {
+               std::ranges::any_of(node.gpus,
+                                   [](const Part* other) { return other->flag(metric::nvlinks_up); })) {
       judge_links_of(node, *gpu, 0, out);
     }
   }
@@ -143,7 +157,8 @@ void nvlink_fabric(const Subject& node, Verdicts& out) {
   const auto manager = node.host.number(metric::fabric_manager_running);
   if (manager) out.covered();
   if (manager == 0) {
-    out.fail({}, "manager-stopped", Action::configure, "Fabric Manager is not running, and the NVSwitches need it; start nvidia-fabricmanager");
+    out.fail({}, "manager-stopped", Action::configure,
+             "Fabric Manager is not running, and the NVSwitches need it; start nvidia-fabricmanager");
     return;
   }
   for (const Part* gpu : node.gpus) {
@@ -153,9 +168,11 @@ void nvlink_fabric(const Subject& node, Verdicts& out) {
     out.covered();
     if (state == "in progress") {
       // Brief after a boot, and lasting if Fabric Manager is down: one look cannot tell which.
-      out.add(Status::unknown, gpu, "registering", Action::retest, "it is still joining the NVSwitch fabric; if that lasts, restart Fabric Manager");
+      out.add(Status::unknown, gpu, "registering", Action::retest,
+              "it is still joining the NVSwitch fabric; if that lasts, restart Fabric Manager");
     } else if (state != "completed") {
-      out.fail(gpu, "not-registered", Action::configure, fmt("its fabric state is '{}'; restart Fabric Manager", state));
+      out.fail(gpu, "not-registered", Action::configure,
+               fmt("its fabric state is '{}'; restart Fabric Manager", state));
     } else if (!status.empty() && status != "success") {
       out.fail(gpu, "refused", Action::drain, fmt("it failed to join the NVSwitch fabric ({})", status));
     }
@@ -171,9 +188,12 @@ void xgmi(const Subject& node, Verdicts& out) {
     if (errors.amount > 0) {
       out.fail(gpu, "uncorrected", Action::drain, count_of(errors.amount, "new uncorrected xGMI error"));
     } else if (gpu->flag(metric::xgmi_errors)) {
-      out.warn(gpu, "earlier", Action::watch, count_of(gpu->number(metric::xgmi_errors).value_or(0), "uncorrected xGMI error") + " earlier in this boot");
+      out.warn(gpu, "earlier", Action::watch,
+               count_of(gpu->number(metric::xgmi_errors).value_or(0), "uncorrected xGMI error") +
+                   " earlier in this boot");
     } else if (!in_hive(gpu) && gpu->number(metric::gpu_partitions) && members * 2 > node.gpus.size()) {
-      out.fail(gpu, "outside-hive", Action::reboot, fmt("it is in no xGMI hive, where {} others are", members));
+      out.fail(gpu, "outside-hive", Action::reboot,
+               fmt("it is in no xGMI hive, where {} others are", members));
     }
   }
 }

@@ -19,7 +19,8 @@ void cpu(const Subject& node, Verdicts& out) {
   // With SMT switched off, the sibling threads stay present but offline.
   const bool siblings_off = node.host.number(metric::cpu_smt) == 0;
   if (online < node.profile.cpus) {
-    out.fail({}, "missing", Action::drain, fmt("{} CPUs online; {} has {}", *online, node.profile_name(), *node.profile.cpus))
+    out.fail({}, "missing", Action::drain,
+             fmt("{} CPUs online; {} has {}", *online, node.profile_name(), *node.profile.cpus))
         .source = node.profile.source;
   } else if (*online < present && !siblings_off && !node.profile.cpus) {
     out.warn({}, "offline", Action::configure, fmt("{} of {} CPUs are offline", present - *online, present));
@@ -33,7 +34,8 @@ void memory(const Subject& node, Verdicts& out) {
   // The kernel's own share of memory varies between releases.
   const double tolerance = node.profile.memory_tolerance.value_or(3) / 100;
   if (expected && *total < *expected * (1 - tolerance)) {
-    out.fail({}, "missing", Action::drain, fmt("{} GiB of memory; {} has {}", figure(*total), node.profile_name(), figure(*expected)))
+    out.fail({}, "missing", Action::drain,
+             fmt("{} GiB of memory; {} has {}", figure(*total), node.profile_name(), figure(*expected)))
         .source = node.profile.source;
   } else {
     out.pass({}, fmt("{} GiB of memory{}", figure(*total), expected ? "" : "; not compared"));
@@ -46,7 +48,8 @@ void numa(const Subject& node, Verdicts& out) {
   out.covered();
   if (node.profile.numa_nodes && static_cast<double>(nodes.size()) != *node.profile.numa_nodes) {
     out.warn({}, "layout", Action::configure,
-             fmt("{} with CPUs; {} has {}", count_of(static_cast<double>(nodes.size()), "NUMA node"), node.profile_name(), *node.profile.numa_nodes));
+             fmt("{} with CPUs; {} has {}", count_of(static_cast<double>(nodes.size()), "NUMA node"),
+                 node.profile_name(), *node.profile.numa_nodes));
   }
   double most = 0;
   for (const Reading* numa_node : nodes) most = std::max(most, numa_node->number());
@@ -54,7 +57,8 @@ void numa(const Subject& node, Verdicts& out) {
     // One DIMM of eight is 12%; the kernel's reservations are a few.
     if (numa_node->number() >= 0.9 * most) continue;
     out.warn(numa_node->peer.str(), "unbalanced", Action::watch,
-             fmt("{} GiB of memory, where another NUMA node has {}: a DIMM may be missing", figure(numa_node->number()), figure(most)));
+             fmt("{} GiB of memory, where another NUMA node has {}: a DIMM may be missing",
+                 figure(numa_node->number()), figure(most)));
   }
 }
 
@@ -69,17 +73,28 @@ void edac(const Subject& node, Verdicts& out) {
     out.covered();
     const auto corrected = node.rise(node.host, metric::edac_corrected, (*count)->peer);
     if ((*count)->number() > 0) {
-      out.fail(controller, "uncorrected", Action::replace, count_of((*count)->number(), "uncorrected error") + " in host memory");
+      out.fail(controller, "uncorrected", Action::replace,
+               count_of((*count)->number(), "uncorrected error") + " in host memory");
     } else if (corrected && corrected->amount >= 100) {
-      out.warn(controller, "corrected", Action::watch, fmt("{} new corrected errors in host memory", corrected->amount));
+      out.warn(controller, "corrected", Action::watch,
+               fmt("{} new corrected errors in host memory", corrected->amount));
     }
   }
 }
 
 void clock(const Subject& node, Verdicts& out) {
   const auto synchronised = node.host.number(metric::clock_synchronised);
-  if (synchronised) out.covered();
-  if (synchronised == 0) out.warn({}, "unsynchronised", Action::configure, "the clock is not synchronised; start chrony or systemd-timesyncd");
+  if (!synchronised) return;
+  if (*synchronised != 0) {
+    out.covered();
+  } else if (node.host.flag(metric::virtual_machine) && !node.host.flag(metric::clock_daemon)) {
+    // A hypervisor can set its guest's clock without the guest's kernel knowing.
+    out.skip({}, GapReason::unsupported,
+             "this VM has no time daemon, and whether its hypervisor sets the clock cannot be seen");
+  } else {
+    out.warn({}, "unsynchronised", Action::configure,
+             "the clock is not synchronised; start chrony or systemd-timesyncd");
+  }
 }
 
 void memlock(const Subject& node, Verdicts& out) {
@@ -90,7 +105,8 @@ void memlock(const Subject& node, Verdicts& out) {
   constexpr double ample = 4.0 * (1 << 30);
   if (*limit >= 0 && *limit < ample) {
     out.warn({}, "low", Action::configure,
-             fmt("only {} MiB of memory may be locked, too little for RDMA; set memlock to unlimited", figure(*limit / (1 << 20))));
+             fmt("only {} MiB of memory may be locked, too little for RDMA; set memlock to unlimited",
+                 figure(*limit / (1 << 20))));
   }
 }
 
@@ -98,7 +114,8 @@ void modules(const Subject& node, Verdicts& out) {
   for (const Reading* module : node.host.find_all(metric::module_loaded)) {
     out.covered();
     if (module->number() == 0) {
-      out.fail(module->peer.str(), "missing", Action::configure, "the kernel module is not loaded; the profile names it");
+      out.fail(module->peer.str(), "missing", Action::configure,
+               "the kernel module is not loaded; the profile names it");
     }
   }
 }
@@ -108,8 +125,8 @@ void services(const Subject& node, Verdicts& out) {
     out.covered();
     const std::string_view state = service->text();
     if (state == "active" || state == "reloading") continue;
-    out.add(state == "activating" ? Status::warn : Status::fail, service->peer.str(), "inactive", Action::configure,
-            fmt("the service is {}; the profile expects it active", state));
+    out.add(state == "activating" ? Status::warn : Status::fail, service->peer.str(), "inactive",
+            Action::configure, fmt("the service is {}; the profile expects it active", state));
   }
 }
 

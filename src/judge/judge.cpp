@@ -13,7 +13,8 @@ namespace {
 bool is_skip(GapReason reason) { return reason <= GapReason::unavailable; }
 
 Finding finding_of(const Gap& gap, const Observations& observed) {
-  Finding finding{gap.check, Status::unknown, name_of(gap.reason), Action::retest, gap.component, gap.component, gap.detail, {}};
+  Finding finding{gap.check,     Status::unknown, name_of(gap.reason), Action::retest,
+                  gap.component, gap.component,   gap.detail,          {}};
   for (const Part& part : observed.parts) {
     if (!gap.component.empty() && part.name() == gap.component) finding.component_id = part.id();
   }
@@ -34,11 +35,13 @@ Finding finding_of(const Gap& gap, const Observations& observed) {
 
 /// A probe runs only for checks that are wanted, so its failure counts whichever check it was filed under.
 bool concerns(const Selection& selection, const Gap& gap) {
-  if (gap.check == "gpu.driver") return selection.touches("gpu") || (!selection.only.empty() && selection.touches("nvlink"));
+  if (gap.check == "gpu.driver")
+    return selection.touches("gpu") || (!selection.only.empty() && selection.touches("nvlink"));
   return !is_skip(gap.reason) || gap.check == "gpu.stress" || selection.wants(gap.check);
 }
 
-void judge_node(const Run& run, const Subject& subject, const std::vector<Symbol>& names, std::vector<Finding>& findings) {
+void judge_node(const Run& run, const Subject& subject, const std::vector<Symbol>& names,
+                std::vector<Finding>& findings) {
   const std::vector<Gap>& gaps = subject.observed.gaps;
   for (const Gap& gap : gaps) {
     if (concerns(run.selection, gap)) findings.push_back(finding_of(gap, subject.observed));
@@ -51,7 +54,9 @@ void judge_node(const Run& run, const Subject& subject, const std::vector<Symbol
     const size_t before = findings.size();
     check.rule(subject, out);
     const auto gap_here = [&](const Gap& gap) { return gap.check == check.name; };
-    const auto unanswered = [&](const Gap& gap) { return gap_here(gap) && (!is_skip(gap.reason) || gap.component.empty()); };
+    const auto unanswered = [&](const Gap& gap) {
+      return gap_here(gap) && (!is_skip(gap.reason) || gap.component.empty());
+    };
     const bool found = std::any_of(findings.begin() + static_cast<ptrdiff_t>(before), findings.end(),
                                    [](const Finding& finding) { return finding.status != Status::skip; });
     if (out.was_covered() && !found && std::ranges::none_of(gaps, unanswered)) {
@@ -78,7 +83,8 @@ const Profile& ProfileChoice::of(const Node& node) const {
   const std::string_view size = node.observed.host().text(metric::vm_size);
   const auto named = [&](const Profile& profile) {
     return profile.name == node.profile ||
-           std::ranges::any_of(profile.vm_sizes, [&](const std::string& known) { return equal_ignoring_case(known, size); });
+           std::ranges::any_of(profile.vm_sizes,
+                               [&](const std::string& known) { return equal_ignoring_case(known, size); });
   };
   if (const auto found = std::ranges::find_if(known_, named); found != known_.end()) return *found;
 
@@ -89,8 +95,11 @@ const Profile& ProfileChoice::of(const Node& node) const {
     if (!own.empty() && !model.empty() && own != model) return none;
     if (!own.empty()) model = own;
   }
-  const auto matches = [&](const std::string& pattern) { return fnmatch(pattern.c_str(), model.c_str(), FNM_CASEFOLD) == 0; };
-  const auto found = std::ranges::find_if(known_, [&](const Profile& p) { return std::ranges::any_of(p.gpu_models, matches); });
+  const auto matches = [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), model.c_str(), FNM_CASEFOLD) == 0;
+  };
+  const auto found = std::ranges::find_if(
+      known_, [&](const Profile& p) { return std::ranges::any_of(p.gpu_models, matches); });
   return found == known_.end() || model.empty() ? none : *found;
 }
 
@@ -117,7 +126,8 @@ void validate(const Selection& selection) {
   for (const Check& check : all_checks()) known.emplace_back(check.name);
   for (const Strings* list : {&selection.only, &selection.skip}) {
     for (const std::string& name : *list) {
-      if (!contains(known, name)) throw InputError(fmt("there is no group or check '{}'{}", printable(name), suggestion(name, known)));
+      if (!contains(known, name))
+        throw InputError(fmt("there is no group or check '{}'{}", printable(name), suggestion(name, known)));
     }
   }
   if (std::ranges::none_of(all_checks(), [&](const Check& check) { return selection.wants(check.name); })) {

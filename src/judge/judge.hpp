@@ -12,9 +12,11 @@ namespace muster {
 /// Which profile each node is held to.
 class ProfileChoice {
  public:
-  ProfileChoice(const std::vector<Profile>& known, std::optional<Profile> forced) : known_(known), forced_(std::move(forced)) {}
+  ProfileChoice(const std::vector<Profile>& known, std::optional<Profile> forced)
+      : known_(known), forced_(std::move(forced)) {}
 
-  /// The forced one; else the one that a saved run names; else by VM size, then by GPU model; else an empty one.
+  /// The forced one; else the one that a saved run names; else by VM size, then by GPU model; else an empty
+  /// one.
   const Profile& of(const Node& node) const;
   bool is_forced() const { return forced_.has_value(); }
 

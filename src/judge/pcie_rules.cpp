@@ -35,14 +35,17 @@ void judge_width(const Subject& node, const Part& part, Verdicts& out) {
   if (width < possible) {
     degraded(part, out, "narrow", fmt("PCIe link is x{}; both its ends can do x{}", *width, *possible));
   } else if (gpu && width < node.profile.gpu_pcie_width) {
-    degraded(part, out, "narrow", fmt("PCIe link is x{}; {} has x{}", *width, node.profile_name(), *node.profile.gpu_pcie_width));
+    degraded(part, out, "narrow",
+             fmt("PCIe link is x{}; {} has x{}", *width, node.profile_name(), *node.profile.gpu_pcie_width));
   } else if (gpu && width < own) {
     // Clouds and desktop boards give many GPUs eight lanes by design; four or fewer is a riser or a fault.
     const bool odd_one_out = !possible && std::ranges::any_of(node.gpus, [&](const Part* other) {
-      return other->text(metric::gpu_model) == part.text(metric::gpu_model) && link_value(*other, metric::pcie_width) > width;
+      return other->text(metric::gpu_model) == part.text(metric::gpu_model) &&
+             link_value(*other, metric::pcie_width) > width;
     });
     if (*width < 8 || odd_one_out) {
-      out.warn(part, "narrow-slot", Action::reseat, fmt("PCIe link is x{} of x{}; its slot or riser may have no more", *width, *own));
+      out.warn(part, "narrow-slot", Action::reseat,
+               fmt("PCIe link is x{} of x{}; its slot or riser may have no more", *width, *own));
     }
   }
 }
@@ -52,22 +55,27 @@ void judge_link_speed(const Part& part, Verdicts& out) {
   const auto speed = part.number(part.kind == PartKind::gpu ? metric::pcie_speed_loaded : metric::pcie_speed);
   const auto possible = part.number(metric::pcie_speed_possible);
   if (speed && speed < possible && !part.flag(metric::gpu_chip_to_chip)) {
-    degraded(part, out, "slow-link", fmt("PCIe link runs at {} GT/s; both its ends can do {}", *speed, *possible));
+    degraded(part, out, "slow-link",
+             fmt("PCIe link runs at {} GT/s; both its ends can do {}", *speed, *possible));
   }
 }
 
 void judge_errors(const Subject& node, const Part& part, Verdicts& out) {
   if (part.number(metric::aer_fatal)) out.covered();
   double fresh = 0;
-  for (const Metric* counter : {&metric::aer_fatal, &metric::aer_nonfatal}) fresh += node.rise(part, *counter).value_or(Rise{}).amount;
+  for (const Metric* counter : {&metric::aer_fatal, &metric::aer_nonfatal})
+    fresh += node.rise(part, *counter).value_or(Rise{}).amount;
   if (fresh > 0) {
     out.fail(part, "aer", Action::drain, count_of(fresh, "new uncorrected PCIe error"));
   } else if (part.flag(metric::aer_fatal)) {
-    out.warn(part, "aer-earlier", Action::watch, count_of(part.number(metric::aer_fatal).value_or(0), "fatal PCIe error") + " earlier in this boot");
+    out.warn(
+        part, "aer-earlier", Action::watch,
+        count_of(part.number(metric::aer_fatal).value_or(0), "fatal PCIe error") + " earlier in this boot");
   }
   const Rise replays = node.rise(part, metric::pcie_replays).value_or(Rise{});
   if (replays.amount > replays_per_minute * std::max(replays.seconds / 60, 1.0)) {
-    out.warn(part, "replays", Action::watch, fmt("{} PCIe replays in {}", replays.amount, duration_text(replays.seconds)));
+    out.warn(part, "replays", Action::watch,
+             fmt("{} PCIe replays in {}", replays.amount, duration_text(replays.seconds)));
   }
 }
 
@@ -83,7 +91,8 @@ void pcie(const Subject& node, Verdicts& out) {
   for (const Part& part : node.observed.parts) {
     const bool unused = part.kind == PartKind::rdma_port && part.text(metric::port_state) != "active";
     if (part.kind == PartKind::gpu) continue;
-    if (part.flag(metric::pci_silent)) out.fail(part, "lost", Action::reboot, "it no longer answers on the PCI bus");
+    if (part.flag(metric::pci_silent))
+      out.fail(part, "lost", Action::reboot, "it no longer answers on the PCI bus");
     if (!unused) judge_link(node, part, out);
   }
 }

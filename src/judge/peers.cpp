@@ -28,7 +28,8 @@ std::string group_key(const Part& gpu, const Metric& metric, Symbol method) {
     if (!gpu.flag(metric::nvlinks_up)) return "";
     design = number(metric::nvlinks_up);
   }
-  return fmt("{}\n{}\n{}\n{}\n{}", metric.name, method.view(), gpu.text(metric::gpu_model), design, number(metric::ecc_enabled));
+  return fmt("{}\n{}\n{}\n{}\n{}", metric.name, method.view(), gpu.text(metric::gpu_model), design,
+             number(metric::ecc_enabled));
 }
 
 }  // namespace
@@ -38,7 +39,8 @@ std::optional<Speed> speed_of(const Part& gpu, const Metric& metric) {
   if (latest == nullptr) return std::nullopt;
   std::map<std::string_view, std::vector<double>> by_partner;
   for (const Reading& reading : gpu.readings) {
-    if (reading.is(metric) && reading.method == latest->method) by_partner[reading.peer.view()].push_back(reading.number());
+    if (reading.is(metric) && reading.method == latest->method)
+      by_partner[reading.peer.view()].push_back(reading.number());
   }
   std::vector<double> values;
   for (const auto& [partner, measurements] : by_partner) values.push_back(combine(measurements));
@@ -51,7 +53,8 @@ Peers::Peers(const std::vector<Node>& nodes) {
     for (const Part& part : node.observed.parts) {
       if (part.kind != PartKind::gpu) continue;
       for (const Metric* metric : metric::speeds) {
-        if (const auto speed = speed_of(part, *metric)) values[group_key(part, *metric, speed->method)].push_back(speed->value);
+        if (const auto speed = speed_of(part, *metric))
+          values[group_key(part, *metric, speed->method)].push_back(speed->value);
       }
     }
   }

@@ -22,18 +22,23 @@ bool is_infiniband(const Part* port) { return port->text(metric::port_layer) == 
 double rate_of(const Part* port) { return is_active(port) ? port->number(metric::port_rate).value_or(0) : 0; }
 
 double count_at(const Ports& ports, double rate) {
-  return static_cast<double>(std::ranges::count_if(ports, [&](const Part* port) { return is_active(port) && rate_of(port) >= rate; }));
+  return static_cast<double>(std::ranges::count_if(
+      ports, [&](const Part* port) { return is_active(port) && rate_of(port) >= rate; }));
 }
 
 /// The ports of like adapters: same model, link layer and number of ports.
 std::vector<Ports> group_ports(const Subject& node) {
   Ports ports = node.observed.all(PartKind::rdma_port);
-  std::erase_if(ports, [](const Part* port) { return port->flag(metric::port_virtual_function) || port->text(metric::port_state).empty(); });
+  std::erase_if(ports, [](const Part* port) {
+    return port->flag(metric::port_virtual_function) || port->text(metric::port_state).empty();
+  });
   std::map<std::string_view, int> per_adapter;
   for (const Part* port : ports) ++per_adapter[port->text(metric::port_adapter)];
   std::map<std::tuple<std::string_view, std::string_view, int>, Ports> by_kind;
   for (const Part* port : ports) {
-    by_kind[{port->text(metric::port_model), port->text(metric::port_layer), per_adapter[port->text(metric::port_adapter)]}].push_back(port);
+    by_kind[{port->text(metric::port_model), port->text(metric::port_layer),
+             per_adapter[port->text(metric::port_adapter)]}]
+        .push_back(port);
   }
   std::vector<Ports> groups;
   for (auto& [kind, group] : by_kind) groups.push_back(std::move(group));
@@ -51,7 +56,8 @@ void report_down(const Part* port, Status status, std::string_view context, Verd
   const std::string_view physical = port->text(metric::port_physical_state);
   if (physical == "linkup") {
     out.add(status, port, "no-subnet-manager", Action::drain,
-            fmt("the link is up but its state is {}: no subnet manager has configured it", port->text(metric::port_state)));
+            fmt("the link is up but its state is {}: no subnet manager has configured it",
+                port->text(metric::port_state)));
   } else {
     out.add(status, port, "down", Action::reseat, fmt("the port is down ({}); {}", physical, context));
   }
@@ -63,18 +69,22 @@ void hold_to_profile(const Subject& node, const std::vector<Ports>& groups, Verd
   const auto likeliest = std::ranges::max_element(groups, {}, [&](const Ports& group) {
     return std::tuple(is_fabric(group), count_at(group, rate), group.size());
   });
-  const Ports ports = likeliest == groups.end() || (!is_fabric(*likeliest) && count_at(*likeliest, rate) == 0) ? Ports{} : *likeliest;
+  const Ports ports = likeliest == groups.end() || (!is_fabric(*likeliest) && count_at(*likeliest, rate) == 0)
+                          ? Ports{}
+                          : *likeliest;
   if (count_at(ports, rate) >= wanted) return;
   for (const Part* port : ports) {
     if (!is_active(port)) {
       report_down(port, Status::fail, fmt("{} has {} active", node.profile_name(), wanted), out);
     } else if (rate_of(port) < rate) {
-      out.fail(port, "slow", Action::reseat, fmt("link at {} Gb/s, expected {}", rate_of(port), rate)).source = node.profile.source;
+      out.fail(port, "slow", Action::reseat, fmt("link at {} Gb/s, expected {}", rate_of(port), rate))
+          .source = node.profile.source;
     }
   }
   if (static_cast<double>(ports.size()) < wanted) {
     out.fail({}, "missing", Action::drain,
-             fmt("{} found; {} has {}", count_of(static_cast<double>(ports.size()), "fabric port"), node.profile_name(), wanted))
+             fmt("{} found; {} has {}", count_of(static_cast<double>(ports.size()), "fabric port"),
+                 node.profile_name(), wanted))
         .source = node.profile.source;
   }
 }
@@ -90,7 +100,8 @@ void hold_to_each_other(const Ports& group, Verdicts& out) {
               fmt("link at {} Gb/s; its like run at {}", rate_of(port), best));
       continue;
     }
-    const bool was_cabled = port->flag(metric::link_downed) || port->text(metric::port_physical_state) == "linkup";
+    const bool was_cabled =
+        port->flag(metric::link_downed) || port->text(metric::port_physical_state) == "linkup";
     const bool second_port = std::ranges::any_of(group, [&](const Part* other) {
       return is_active(other) && other->text(metric::port_adapter) == port->text(metric::port_adapter);
     });
@@ -132,11 +143,14 @@ void judge_counter(const Subject& node, const Part& port, const ErrorCounter& co
   const double per_day = rise.amount / std::max(rise.seconds / 86400, 1.0);
   if (per_day >= counter.warn) {
     const bool bad = per_day >= counter.fail;
-    out.add(bad ? Status::fail : Status::warn, port, after(counter.metric.name, "ib."), bad ? Action::reseat : Action::watch,
+    out.add(bad ? Status::fail : Status::warn, port, after(counter.metric.name, "ib."),
+            bad ? Action::reseat : Action::watch,
             fmt("{} count rose by {} in {}", counter.noun, rise.amount, duration_text(rise.seconds)));
   } else if (*now == counter.ceiling) {
-    out.warn(port, "saturated", Action::watch,
-             fmt("{} count is stuck at its ceiling of {}, so a rise cannot be seen; reset it with perfquery -R", counter.noun, *now));
+    out.warn(
+        port, "saturated", Action::watch,
+        fmt("{} count is stuck at its ceiling of {}, so a rise cannot be seen; reset it with perfquery -R",
+            counter.noun, *now));
   }
 }
 
@@ -181,13 +195,16 @@ void interfaces(const Subject& node, Verdicts& out) {
     const Rise errors = node.rise(*interface, metric::net_crc_errors).value_or(Rise{});
     if (up) out.covered();
     if (!up && contains(node.profile.interfaces, interface->key)) {
-      out.fail(interface, "down", Action::reseat, fmt("the interface is {}; {} names it", state, node.profile_name()));
+      out.fail(interface, "down", Action::reseat,
+               fmt("the interface is {}; {} names it", state, node.profile_name()));
     } else if (!up && interface->flag(metric::net_enabled) && interface->flag(metric::net_carrier_gained)) {
       out.warn(interface, "down", Action::reseat, "the link is down; it was up earlier");
     } else if (up && drops.amount >= 2 * std::max(drops.seconds / 86400, 1.0)) {
-      out.warn(interface, "flapping", Action::watch, fmt("the link dropped {} times in {}", drops.amount, duration_text(drops.seconds)));
+      out.warn(interface, "flapping", Action::watch,
+               fmt("the link dropped {} times in {}", drops.amount, duration_text(drops.seconds)));
     } else if (up && errors.amount > 100 * std::max(errors.seconds / 86400, 1.0)) {
-      out.warn(interface, "errors", Action::reseat, fmt("{} CRC errors in {}", errors.amount, duration_text(errors.seconds)));
+      out.warn(interface, "errors", Action::reseat,
+               fmt("{} CRC errors in {}", errors.amount, duration_text(errors.seconds)));
     }
   }
 }

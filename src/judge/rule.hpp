@@ -54,13 +54,14 @@ class Verdicts {
  public:
   Verdicts(Symbol check, std::vector<Finding>& findings) : check_(check), findings_(findings) {}
 
-  /// The rule had something to judge. If it then finds nothing, the check passes; without this, it never does.
+  /// The rule had something to judge. If it then finds nothing, the check passes; without this, it never
+  /// does.
   void covered() { covered_ = true; }
   bool was_covered() const { return covered_; }
 
   Finding& add(Status status, Component about, Symbol cause, Action action, std::string message) {
-    return findings_.emplace_back(
-        Finding{check_, status, cause, action, std::move(about.name), std::move(about.id), std::move(message), {}});
+    return findings_.emplace_back(Finding{
+        check_, status, cause, action, std::move(about.name), std::move(about.id), std::move(message), {}});
   }
   Finding& fail(Component about, Symbol cause, Action action, std::string message) {
     return add(Status::fail, std::move(about), cause, action, std::move(message));
@@ -69,7 +70,9 @@ class Verdicts {
     return add(Status::warn, std::move(about), cause, action, std::move(message));
   }
   /// A pass that has something to say, such as a figure.
-  Finding& pass(Component about, std::string message) { return add(Status::pass, std::move(about), {}, Action::none, std::move(message)); }
+  Finding& pass(Component about, std::string message) {
+    return add(Status::pass, std::move(about), {}, Action::none, std::move(message));
+  }
   Finding& skip(Component about, GapReason reason, std::string message) {
     return add(Status::skip, std::move(about), name_of(reason), Action::none, std::move(message));
   }

@@ -21,8 +21,8 @@ constexpr Tolerance against_peers{0.046, 0.081};
 constexpr Tolerance in_deviations{2.5, 4.2};
 // A typical figure comes from a few GPUs in another room.
 constexpr Tolerance against_typical{0.07, 0.15};
-// Copies reach 70% to 90% of the peak that the memory bus or the link declares.
-constexpr Tolerance against_peak{0.45, 0.65};
+// Copies reach 60% to 90% of the peak that the memory bus or the link declares, the least on a busy host.
+constexpr Tolerance against_peak{0.55, 0.75};
 
 constexpr size_t fewest_peers = 3;
 constexpr size_t peers_for_a_spread = 30;
@@ -35,8 +35,13 @@ struct Comparison {
 
 Comparison compare(double value, double reference, Tolerance tolerance, const std::string& with) {
   const double shortfall = 1 - (value / reference);
-  const Status status = shortfall >= tolerance.fail ? Status::fail : shortfall >= tolerance.warn ? Status::warn : Status::pass;
-  return {status, fmt("{:.0f}% {} {} ({})", std::abs(shortfall) * 100, shortfall > 0 ? "below" : "above", with, figure(reference)), {}};
+  const Status status = shortfall >= tolerance.fail   ? Status::fail
+                        : shortfall >= tolerance.warn ? Status::warn
+                                                      : Status::pass;
+  return {status,
+          fmt("{:.0f}% {} {} ({})", std::abs(shortfall) * 100, shortfall > 0 ? "below" : "above", with,
+              figure(reference)),
+          {}};
 }
 
 Tolerance tolerance_of(const PeerGroup& group) {
@@ -49,43 +54,53 @@ Tolerance tolerance_of(const PeerGroup& group) {
   return {against_peers.warn * doubt, against_peers.fail * doubt};
 }
 
-std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const Metric& metric, const Speed& speed,
-                                    std::optional<double> peak) {
+std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const Metric& metric,
+                                    const Speed& speed, std::optional<double> peak) {
   std::vector<Comparison> found;
   if (const PeerGroup group = node.peers.of(gpu, metric, speed.method); group.count >= fewest_peers) {
-    found.push_back(compare(speed.value, group.median, tolerance_of(group), fmt("the median of {} like GPUs", group.count)));
+    found.push_back(compare(speed.value, group.median, tolerance_of(group),
+                            fmt("the median of {} like GPUs", group.count)));
   }
   if (const Expectation* expected = expectation_for(node.profile, metric, speed.method)) {
     // A typical figure holds at the default power limit only.
-    const bool capped = metric.unit == "TFLOP/s" && gpu.number(metric::power_limit) < gpu.number(metric::power_limit_default);
+    const bool capped =
+        metric.unit == "TFLOP/s" && gpu.number(metric::power_limit) < gpu.number(metric::power_limit_default);
     if (expected->floor) {
-      found.push_back(compare(speed.value, *expected->floor, {1e-9, 1e-9}, "the floor of " + node.profile_name()));
+      found.push_back(
+          compare(speed.value, *expected->floor, {1e-9, 1e-9}, "the floor of " + node.profile_name()));
       found.back().source = expected->source;
     } else if (expected->typical && !capped) {
-      found.push_back(compare(speed.value, *expected->typical, against_typical, "what is typical of " + node.profile_name()));
+      found.push_back(compare(speed.value, *expected->typical, against_typical,
+                              "what is typical of " + node.profile_name()));
       found.back().source = expected->source;
     }
   }
-  if (peak > 0) found.push_back(compare(speed.value, *peak, against_peak, "the peak that the hardware declares"));
+  if (peak > 0) {
+    found.push_back(compare(speed.value, *peak, against_peak, ""));
+    found.back().text =
+        fmt("{:.0f}% of the peak that the hardware declares ({})", 100 * speed.value / *peak, figure(*peak));
+  }
   return found;
 }
 
 }  // namespace
 
 const Expectation* expectation_for(const Profile& profile, const Metric& metric, Symbol method) {
-  const auto found = std::ranges::find_if(
-      profile.expectations, [&](const Expectation& e) { return e.reading == metric.name && e.method == method.view(); });
+  const auto found = std::ranges::find_if(profile.expectations, [&](const Expectation& e) {
+    return e.reading == metric.name && e.method == method.view();
+  });
   return found == profile.expectations.end() ? nullptr : &*found;
 }
 
-void judge_speed(const Subject& node, const Part& gpu, const Metric& metric, std::string_view what, Verdicts& out,
-                 std::optional<double> peak) {
+void judge_speed(const Subject& node, const Part& gpu, const Metric& metric, std::string_view what,
+                 Verdicts& out, std::optional<double> peak) {
   const auto speed = speed_of(gpu, metric);
   if (!speed) return;
   const std::string seen = fmt("{} at {} {}", what, figure(speed->value), metric.unit);
   const std::vector<Comparison> all = comparisons(node, gpu, metric, *speed, peak);
   if (all.empty()) {
-    out.pass(gpu, seen + "; not compared: no like GPUs, and no expectation for method " + speed->method.str());
+    out.pass(gpu,
+             seen + "; not compared: no like GPUs, and no expectation for method " + speed->method.str());
     return;
   }
   const Comparison& worst = *std::ranges::max_element(all, {}, &Comparison::status);
@@ -95,9 +110,11 @@ void judge_speed(const Subject& node, const Part& gpu, const Metric& metric, std
     return;
   }
   const std::string slowdown = slowdown_text(to_mask(gpu.number(metric::loaded_reasons).value_or(0)));
-  if (!slowdown.empty()) message += fmt("; {} at {:.0f} °C", slowdown, gpu.number(metric::loaded_temperature).value_or(0));
+  if (!slowdown.empty())
+    message += fmt("; {} at {:.0f} °C", slowdown, gpu.number(metric::loaded_temperature).value_or(0));
   if (speed->measurements > 1) message += "; measured twice";
-  out.add(worst.status, gpu, slow_cause, worst.status == Status::fail ? Action::drain : Action::watch, std::move(message))
+  out.add(worst.status, gpu, slow_cause, worst.status == Status::fail ? Action::drain : Action::watch,
+          std::move(message))
       .source = worst.source;
 }
 

@@ -13,7 +13,7 @@ const Expectation* expectation_for(const Profile& profile, const Metric& metric,
 
 /// Adds one finding, if the GPU has such a reading. `what` names the measurement, and `peak` is the most
 /// that the hardware could do by its own account.
-void judge_speed(const Subject& node, const Part& gpu, const Metric& metric, std::string_view what, Verdicts& out,
-                 std::optional<double> peak = std::nullopt);
+void judge_speed(const Subject& node, const Part& gpu, const Metric& metric, std::string_view what,
+                 Verdicts& out, std::optional<double> peak = std::nullopt);
 
 }  // namespace muster

@@ -30,12 +30,15 @@ double worst(const Part& gpu, const Metric& counter, std::string_view peer = "")
 }
 
 void corrupt(const Part& gpu, Verdicts& out, const std::string& message) {
-  out.fail(gpu, "corruption", Action::replace, gpu.flag(metric::test_injected) ? message + " (an error was injected)" : message);
+  out.fail(gpu, "corruption", Action::replace,
+           gpu.flag(metric::test_injected) ? message + " (an error was injected)" : message);
 }
 
 /// True if the kernels of these methods computed anything wrong.
 bool judge_results(const Part& gpu, bool in_burn, Verdicts& out) {
-  const auto ours = [&](const Reading* reading) { return reading->method.view().starts_with("burn/") == in_burn; };
+  const auto ours = [&](const Reading* reading) {
+    return reading->method.view().starts_with("burn/") == in_burn;
+  };
   std::map<std::string, double, decltype(&natural_less)> wrong(natural_less);
   for (const Reading* count : gpu.find_all(metric::gemm_wrong)) {
     if (ours(count)) wrong[count->peer.str()] += count->number();
@@ -49,7 +52,9 @@ bool judge_results(const Part& gpu, bool in_burn, Verdicts& out) {
   }
   // Tiles move between SMs: a bad SM is wrong on many tiles, and bad memory makes many SMs wrong on the same.
   constexpr size_t few = 4;
-  const std::string culprit = sms.size() <= few ? join(sms, " and ") + " computed" : fmt("{} SMs, so probably the memory or cache that they share, gave", sms.size());
+  const std::string culprit =
+      sms.size() <= few ? join(sms, " and ") + " computed"
+                        : fmt("{} SMs, so probably the memory or cache that they share, gave", sms.size());
   std::string_view example;
   for (const Reading* place : gpu.find_all(metric::gemm_wrong_at)) {
     if (place->peer.view().starts_with("burn/") == in_burn) example = place->text();
@@ -59,7 +64,8 @@ bool judge_results(const Part& gpu, bool in_burn, Verdicts& out) {
 }
 
 double seconds_with(const Series& reasons, uint64_t bits) {
-  return static_cast<double>(std::ranges::count_if(reasons, [&](double mask) { return (to_mask(mask) & bits) != 0; }));
+  return static_cast<double>(
+      std::ranges::count_if(reasons, [&](double mask) { return (to_mask(mask) & bits) != 0; }));
 }
 
 /// The share of its early speed that a GPU has lost by the end; none for a short burn.
@@ -72,7 +78,9 @@ std::optional<double> drift_of(const Series& rates) {
 }
 
 void judge_burn(const Subject& node, const Part& gpu, const Series& rates, Verdicts& out) {
-  const auto series = [&](const Metric& metric) { return gpu.find(metric) != nullptr ? gpu.find(metric)->series() : Series{0}; };
+  const auto series = [&](const Metric& metric) {
+    return gpu.find(metric) != nullptr ? gpu.find(metric)->series() : Series{0};
+  };
   const Series reasons = series(metric::burn_reasons);
   const auto length = static_cast<double>(rates.size());
   const double hottest = std::ranges::max(series(metric::burn_temperature));
@@ -88,7 +96,8 @@ void judge_burn(const Subject& node, const Part& gpu, const Series& rates, Verdi
   const std::string loss = fmt("lost {:.0f}% of its speed during the burn", drift * 100);
 
   if (const std::string_view why = gpu.text(metric::burn_stopped); !why.empty()) {
-    out.fail(gpu, "overheated", Action::drain, fmt("the burn stopped itself after {}: {}", duration_text(length), why));
+    out.fail(gpu, "overheated", Action::drain,
+             fmt("the burn stopped itself after {}: {}", duration_text(length), why));
   } else if (hardware > momentary_seconds) {
     out.fail(gpu, "hardware-slowdown", Action::drain, slowdown(hardware));
   } else if (drift >= drift_fail || (throttled && drift >= drift_warn)) {
@@ -96,8 +105,9 @@ void judge_burn(const Subject& node, const Part& gpu, const Series& rates, Verdi
   } else if (throttled || drift >= drift_warn) {
     out.warn(gpu, throttled ? "slowdown" : "drift", Action::watch, throttled ? slowdown(thermal) : loss);
   } else {
-    out.pass(gpu, fmt("{} at {:.0f} W and up to {:.0f} °C with no lasting slowdown, every result right{}", duration_text(length),
-                      median(series(metric::burn_power)), hottest, drift_of(rates) ? "" : "; too short to judge drift"));
+    out.pass(gpu, fmt("{} at {:.0f} W and up to {:.0f} °C with no lasting slowdown, every result right{}",
+                      duration_text(length), median(series(metric::burn_power)), hottest,
+                      drift_of(rates) ? "" : "; too short to judge drift"));
   }
   judge_speed(node, gpu, metric::burn_bf16, "sustained bf16 GEMM", out);
 }
@@ -112,13 +122,16 @@ void judge_pairs(const Subject& node, const Part& gpu, Verdicts& out) {
   }
   const Expectation* expected = expectation_for(node.profile, metric::peer_bandwidth, method);
   const auto floor = expected != nullptr ? expected->floor : std::nullopt;
-  const auto is_slow = [&](const Part* part) { return speed_of(*part, metric::peer_bandwidth).value_or(Speed{}).value < floor; };
+  const auto is_slow = [&](const Part* part) {
+    return speed_of(*part, metric::peer_bandwidth).value_or(Speed{}).value < floor;
+  };
   judge_speed(node, gpu, metric::peer_bandwidth, "copies from other GPUs", out);
   for (const Part* other : is_slow(&gpu) ? std::vector<const Part*>{} : node.gpus) {
     const auto rate = best.find(other->name());
     if (rate == best.end() || !(rate->second < floor) || is_slow(other)) continue;
     out.fail(gpu, slow_cause, Action::drain,
-             fmt("copies from {} at {} GB/s, below the floor of {} ({})", other->name(), figure(rate->second), node.profile_name(), *floor));
+             fmt("copies from {} at {} GB/s, below the floor of {} ({})", other->name(), figure(rate->second),
+                 node.profile_name(), *floor));
   }
 }
 
@@ -136,20 +149,29 @@ void memory_test(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.observed.all(PartKind::gpu)) {
     const auto tested = gpu->number(metric::memory_tested);
     if (const double wrong = worst(*gpu, metric::memory_wrong); wrong > 0) {
-      corrupt(*gpu, out, fmt("{} of memory read back wrong; at {}", count_of(wrong, "word"), gpu->text(metric::memory_wrong_at)));
+      corrupt(*gpu, out,
+              fmt("{} of memory read back wrong; at {}", count_of(wrong, "word"),
+                  gpu->text(metric::memory_wrong_at)));
     } else if (tested) {
-      out.pass(gpu, fmt("{} GiB, {}% of free memory, read back right", figure(*tested), figure(gpu->number(metric::memory_coverage).value_or(0))));
+      out.pass(gpu, fmt("{} GiB, {}% of free memory, read back right", figure(*tested),
+                        figure(gpu->number(metric::memory_coverage).value_or(0))));
     }
   }
 }
 
 void bandwidth(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.gpus) {
-    if (worst(*gpu, metric::copy_wrong, "memory") > 0) corrupt(*gpu, out, "a copy within its memory arrived wrong");
-    if (worst(*gpu, metric::copy_wrong, "host") > 0) corrupt(*gpu, out, "a copy to the host and back arrived wrong");
+    if (worst(*gpu, metric::copy_wrong, "memory") > 0)
+      corrupt(*gpu, out, "a copy within its memory arrived wrong");
+    if (worst(*gpu, metric::copy_wrong, "host") > 0)
+      corrupt(*gpu, out, "a copy to the host and back arrived wrong");
     judge_speed(node, *gpu, metric::memory_bandwidth, "memory", out, gpu->number(metric::memory_peak));
-    judge_speed(node, *gpu, metric::host_to_device, "copies from the host", out);
-    judge_speed(node, *gpu, metric::device_to_host, "copies to the host", out);
+    // A lane carries a bit per transfer. A link that is itself slow or narrow is gpu.pcie's finding.
+    const double lanes =
+        gpu->flag(metric::gpu_chip_to_chip) ? 0 : gpu->number(metric::pcie_width).value_or(0);
+    const double link = lanes * gpu->number(metric::pcie_speed_loaded).value_or(0) / 8;
+    judge_speed(node, *gpu, metric::host_to_device, "copies from the host", out, link);
+    judge_speed(node, *gpu, metric::device_to_host, "copies to the host", out, link);
   }
 }
 
@@ -158,7 +180,9 @@ void gemm(const Subject& node, Verdicts& out) {
     if (!judge_results(*gpu, false, out)) judge_speed(node, *gpu, metric::gemm_bf16, "bf16 GEMM", out);
     const auto checked = gpu->number(metric::gemm_sms_checked);
     if (checked && checked < gpu->number(metric::gemm_sms)) {
-      out.skip(gpu, GapReason::unavailable, fmt("only {} of its {} SMs were given work", *checked, gpu->number(metric::gemm_sms).value_or(0)));
+      out.skip(
+          gpu, GapReason::unavailable,
+          fmt("only {} of its {} SMs were given work", *checked, gpu->number(metric::gemm_sms).value_or(0)));
     }
   }
 }
@@ -167,7 +191,8 @@ void gemm_library(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.gpus) {
     for (const Reading* checked : gpu->find_all(metric::library_checked)) {
       const double wrong = worst(*gpu, metric::library_wrong, checked->peer.view());
-      const std::string products = fmt("{} of the library's {} {} products", wrong, checked->number(), checked->peer.view());
+      const std::string products =
+          fmt("{} of the library's {} {} products", wrong, checked->number(), checked->peer.view());
       if (wrong >= checked->number()) {
         // A library may round in its own way; a fault is not so regular.
         out.warn(gpu, "inexact", Action::watch, products + " differ from the exact answer");

@@ -1,8 +1,8 @@
 // The channel between muster and its probes: lines of the form "@muster1 NODE TYPE PAYLOAD".
 //
 // Lines suit every carrier. Whatever else shares the stream (a login banner, a shell's chatter) is told apart
-// by the prefix, and srun, which merges the output of many nodes, keeps a line whole only if it is short. So a
-// long payload travels as frames of type "+" followed by one of its real type.
+// by the prefix, and srun, which merges the output of many nodes, keeps a line whole only if it is short. So
+// a long payload travels as frames of type "+" followed by one of its real type.
 #pragma once
 
 #include <array>

@@ -22,7 +22,9 @@ inline constexpr uint64_t any_hardware = hardware_slowdown | hardware_thermal | 
 inline constexpr uint64_t any_slowdown = any_hardware | software_thermal;
 }  // namespace clock_reason
 
-inline uint64_t to_mask(double reading) { return reading > 0 && reading < 1e18 ? static_cast<uint64_t>(reading) : 0; }
+inline uint64_t to_mask(double reading) {
+  return reading > 0 && reading < 1e18 ? static_cast<uint64_t>(reading) : 0;
+}
 
 /// Names the slowdowns in a mask; empty for none. Idling and power capping are normal, and are not named.
 inline std::string slowdown_text(uint64_t mask) {

@@ -33,6 +33,8 @@ inline constexpr Metric numa_memory{"host.numa.memory", "GiB"};
 inline constexpr Metric edac_corrected{"host.edac.corrected", "errors", counter};
 inline constexpr Metric edac_uncorrected{"host.edac.uncorrected", "errors", counter};
 inline constexpr Metric clock_synchronised{"host.clock.synchronised"};
+/// A time daemon is installed.
+inline constexpr Metric clock_daemon{"host.clock.daemon"};
 /// -1 is unlimited.
 inline constexpr Metric memlock{"host.memlock", "bytes"};
 inline constexpr Metric module_loaded{"host.module.loaded"};

@@ -67,7 +67,8 @@ void Part::add_series(const Metric& metric, Series series, Symbol method) {
 }
 
 const Reading* Part::find(const Metric& metric) const {
-  const auto found = std::find_if(readings.rbegin(), readings.rend(), [&](const auto& r) { return r.is(metric); });
+  const auto found =
+      std::find_if(readings.rbegin(), readings.rend(), [&](const auto& r) { return r.is(metric); });
   return found == readings.rend() ? nullptr : &*found;
 }
 
@@ -102,7 +103,8 @@ const Part& Observations::host() const {
 }
 
 const Part* Observations::find(PartKind kind, std::string_view key) const {
-  const auto found = std::ranges::find_if(parts, [&](const Part& p) { return p.kind == kind && p.key == key; });
+  const auto found =
+      std::ranges::find_if(parts, [&](const Part& p) { return p.kind == kind && p.key == key; });
   return found == parts.end() ? nullptr : &*found;
 }
 
@@ -115,7 +117,8 @@ std::vector<const Part*> Observations::all(PartKind kind) const {
   return found;
 }
 
-void Observations::add_gap(std::string_view check, GapReason reason, std::string detail, std::string_view component) {
+void Observations::add_gap(std::string_view check, GapReason reason, std::string detail,
+                           std::string_view component) {
   Gap gap{std::string(check), std::string(component), reason, std::move(detail)};
   if (std::ranges::find(gaps, gap) == gaps.end()) gaps.push_back(std::move(gap));
 }

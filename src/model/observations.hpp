@@ -43,7 +43,9 @@ struct Reading {
 
   bool is(const Metric& other) const { return metric->name == other.name; }
   /// A measured rate, of which more is better.
-  bool is_speed() const { return !method.empty() && metric->kind == ReadingKind::gauge && metric->unit.ends_with("/s"); }
+  bool is_speed() const {
+    return !method.empty() && metric->kind == ReadingKind::gauge && metric->unit.ends_with("/s");
+  }
   double number() const;
   std::string_view text() const;
   const Series& series() const;

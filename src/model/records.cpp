@@ -13,8 +13,8 @@ int small_integer(double number) { return static_cast<int>(std::clamp(number, -1
 void write_reading(RecordWriter& out, const Reading& reading) {
   const Metric& metric = *reading.metric;
   const auto write = [&](const auto& value) {
-    out.record(std::array{"n", "t", "s"}[reading.value.index()], metric.name, metric.unit, name_of(metric.kind),
-               reading.method.view(), reading.peer.view(), reading.time, value);
+    out.record(std::array{"n", "t", "s"}[reading.value.index()], metric.name, metric.unit,
+               name_of(metric.kind), reading.method.view(), reading.peer.view(), reading.time, value);
   };
   std::visit(write, reading.value);
 }
@@ -105,7 +105,8 @@ std::string RecordReader::text() {
   if (field.find('\\') == std::string_view::npos) return std::string(field);
   std::string result;
   for (size_t i = 0; i < field.size(); ++i) {
-    const size_t which = field[i] == '\\' && i + 1 < field.size() ? escaped.find(field[++i]) : std::string_view::npos;
+    const size_t which =
+        field[i] == '\\' && i + 1 < field.size() ? escaped.find(field[++i]) : std::string_view::npos;
     result += which == std::string_view::npos ? field[i] : special[which];
   }
   return result;
@@ -142,7 +143,8 @@ std::string encode(const Observations& observed) {
     out.record("event", e.name.view(), e.code, e.detail, e.subject, e.count, e.most_in_a_day, e.first, e.last,
                e.boots_ago, e.line);
   }
-  for (const Gap& gap : observed.gaps) out.record("gap", gap.check, gap.component, name_of(gap.reason), gap.detail);
+  for (const Gap& gap : observed.gaps)
+    out.record("gap", gap.check, gap.component, name_of(gap.reason), gap.detail);
   return out.take();
 }
 
@@ -158,7 +160,8 @@ std::optional<Observations> decode_observations(std::string_view message) {
       observed.parts.push_back({in.enumerated<PartKind>(), in.text(), in.text(), in.text(), {}});
     } else if (tag == "event") {
       observed.events.push_back({in.symbol(), small_integer(in.number()), in.text(), in.text(), in.number(),
-                                 in.number(), in.number(), in.number(), small_integer(in.number()), in.text()});
+                                 in.number(), in.number(), in.number(), small_integer(in.number()),
+                                 in.text()});
     } else if (tag == "gap") {
       observed.gaps.push_back({in.text(), in.text(), in.enumerated<GapReason>(), in.text()});
     }

@@ -61,7 +61,8 @@ int main(int count, char** values) try {
   }
   const auto patience = arguments.size() == 3 ? muster::parse_number(arguments[2]) : std::nullopt;
   if (patience && arguments[0] == "serve") return muster::serve(arguments[1], *patience);
-  std::fputs("muster starts this program itself, as: muster-probe serve NODE SECONDS\nRun `muster check`.\n", stderr);
+  std::fputs("muster starts this program itself, as: muster-probe serve NODE SECONDS\nRun `muster check`.\n",
+             stderr);
   return 2;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "muster-probe: %s\n", error.what());

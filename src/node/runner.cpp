@@ -33,7 +33,8 @@ constexpr double grace = 2;
   try {
     job.run(reporter);
   } catch (const std::exception& error) {
-    reporter.seen.add_gap(job.check, GapReason::failed, fmt("{} failed: {}", job.name, error.what()), job.component);
+    reporter.seen.add_gap(job.check, GapReason::failed, fmt("{} failed: {}", job.name, error.what()),
+                          job.component);
   }
   reporter.flush();
   reporter.send({}, FrameType::done);
@@ -48,7 +49,8 @@ class Runner {
   void start(const Job& job) {
     if (const auto pid = still_stuck(job.name)) {
       fail(job, job.check, GapReason::timeout,
-           fmt("{} was not started: an earlier one (process {}) is still stuck in the kernel", job.name, *pid));
+           fmt("{} was not started: an earlier one (process {}) is still stuck in the kernel", job.name,
+               *pid));
       return;
     }
     std::array<int, 2> ends{-1, -1};
@@ -57,11 +59,13 @@ class Runner {
     const Fd write_end(ends[1]);
     auto child = piped ? Child::fork() : SystemError{errno, "pipe"};
     if (!child) {
-      fail(job, job.check, GapReason::failed, fmt("{} could not start: {}", job.name, child.error().message()));
+      fail(job, job.check, GapReason::failed,
+           fmt("{} could not start: {}", job.name, child.error().message()));
       return;
     }
     if (child->pid() == 0) be_the_child(job, write_end.get());
-    running_.push_back({&job, std::move(*child), std::move(read_end), steady_seconds() + job.timeout, job.check});
+    running_.push_back(
+        {&job, std::move(*child), std::move(read_end), steady_seconds() + job.timeout, job.check});
   }
 
   Strings finish() {
@@ -147,7 +151,8 @@ class Runner {
     if (cancelled_) {
       fail(job, running.check, GapReason::interrupted, job.name + " was interrupted");
     } else if (status) {
-      fail(job, running.check, GapReason::failed, fmt("{} crashed{}: {}", job.name, place, describe_wait_status(*status)));
+      fail(job, running.check, GapReason::failed,
+           fmt("{} crashed{}: {}", job.name, place, describe_wait_status(*status)));
     } else {
       fail(job, running.check, GapReason::timeout,
            fmt("{} hung{}: no answer within {}", job.name, place, duration_text(job.timeout)));

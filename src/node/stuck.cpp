@@ -14,7 +14,8 @@ std::string note_path(std::string_view job) {
   return fmt("/dev/shm/muster-stuck-{}-{:x}", geteuid(), std::hash<std::string_view>()(job));
 }
 
-/// The process id with its start time, which tells it from a later process with the same id; "" once it has ended.
+/// The process id with its start time, which tells it from a later process with the same id; "" once it has
+/// ended.
 std::string signature(int64_t pid) {
   const std::string stat = Path(fmt("/proc/{}/stat", pid)).text();
   const auto fields = words(std::string_view(stat).substr(stat.rfind(')') + 1));
@@ -36,7 +37,8 @@ std::optional<pid_t> still_stuck(std::string_view job) {
   const std::string path = note_path(job);
   struct stat status{};
   // Anyone may write to /dev/shm; only our own notes count.
-  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid()) return std::nullopt;
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+    return std::nullopt;
   const std::string noted = Path(path).text();
   const int64_t pid = parse_integer(before(noted, " ")).value_or(0);
   if (!noted.empty() && signature(pid) == noted) return static_cast<pid_t>(pid);

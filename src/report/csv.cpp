@@ -8,8 +8,8 @@ namespace {
 
 /// Quoted if need be, and never something that a spreadsheet would run as a formula.
 std::string cell(std::string_view text) {
-  std::string safe = printable(text);
-  if (safe.find_first_of("=+-@") == 0) safe.insert(0, "'");
+  const std::string shown = printable(text);
+  std::string safe = fmt("{}{}", shown.find_first_of("=+-@") == 0 ? "'" : "", shown);
   if (safe.find_first_of(",\";") == std::string::npos) return safe;
   std::string quoted = "\"";
   for (const char c : safe) quoted.append(c == '"' ? 2 : 1, c);
@@ -20,8 +20,9 @@ void write_rows(const Node& node, const Part& gpu, size_t seconds, Output& out) 
   const std::string lead = fmt("{},{},{},", cell(node.name), cell(gpu.name()), cell(gpu.id()));
   for (size_t second = 0; second < seconds; ++second) {
     out << lead << static_cast<double>(second + 1);
-    for (const Metric* column : {&metric::burn_rate, &metric::burn_temperature, &metric::burn_memory_temperature,
-                                 &metric::burn_power, &metric::burn_clock, &metric::burn_reasons}) {
+    for (const Metric* column :
+         {&metric::burn_rate, &metric::burn_temperature, &metric::burn_memory_temperature,
+          &metric::burn_power, &metric::burn_clock, &metric::burn_reasons}) {
       const Reading* reading = gpu.find(*column);
       out << ",";
       if (reading == nullptr || second >= reading->series().size()) continue;
@@ -35,10 +36,12 @@ void write_rows(const Node& node, const Part& gpu, size_t seconds, Output& out) 
 }  // namespace
 
 void write_burn_csv(const Run& run, Output& out) {
-  out << "node,gpu,uuid,second,tflops,temperature_c,memory_temperature_c,power_w,sm_clock_mhz,clock_reasons\n";
+  out << "node,gpu,uuid,second,tflops,temperature_c,memory_temperature_c,power_w,sm_clock_mhz,clock_"
+         "reasons\n";
   for (const Node& node : run.nodes) {
     for (const Part* gpu : node.observed.all(PartKind::gpu)) {
-      if (const Reading* rates = gpu->find(metric::burn_rate)) write_rows(node, *gpu, rates->series().size(), out);
+      if (const Reading* rates = gpu->find(metric::burn_rate))
+        write_rows(node, *gpu, rates->series().size(), out);
     }
   }
 }

@@ -1,4 +1,5 @@
-// A run as JSON. Programs rely on these fields: add to them, but change and remove none. docs/formats.md lists them.
+// A run as JSON. Programs rely on these fields: add to them, but change and remove none. docs/formats.md
+// lists them.
 
 #include <cmath>
 
@@ -10,7 +11,9 @@
 namespace muster {
 namespace {
 
-std::string_view component_name(const Part& part) { return part.kind == PartKind::host ? "host" : std::string_view(part.name()); }
+std::string_view component_name(const Part& part) {
+  return part.kind == PartKind::host ? "host" : std::string_view(part.name());
+}
 
 void write_findings(const std::vector<Finding>& findings, JsonWriter& json) {
   json.objects("findings", findings, [&](const Finding& finding) {

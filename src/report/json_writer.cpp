@@ -13,7 +13,10 @@ void JsonWriter::value(std::string_view text) {
     const size_t length = special ? 0 : c < 0x80 ? 1 : utf8_length(text.substr(plain));
     plain += length;
     if (length != 0) continue;
-    out_ << text.substr(0, plain) << (c == '"' ? "\\\"" : c == '\\' ? "\\\\" : fmt("\\u{:04x}", special ? c : 0xFFFD));
+    out_ << text.substr(0, plain)
+         << (c == '"'    ? "\\\""
+             : c == '\\' ? "\\\\"
+                         : fmt("\\u{:04x}", special ? c : 0xFFFD));
     text.remove_prefix(plain + 1);
     plain = 0;
   }

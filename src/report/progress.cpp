@@ -30,8 +30,9 @@ void Progress::sample(const std::string& node, const Observations& live) {
     const std::string slowdown = slowdown_text(reasons);
     rows_[{node, gpu.name()}] = {
         gpu.number(metric::burn_temperature).value_or(0),
-        {printable(node), printable(gpu.name()), shown(metric::burn_rate, "TFLOP/s"), shown(metric::burn_temperature, "°C"),
-         shown(metric::burn_power, "W"), shown(metric::burn_clock, "MHz"),
+        {printable(node), printable(gpu.name()), shown(metric::burn_rate, "TFLOP/s"),
+         shown(metric::burn_temperature, "°C"), shown(metric::burn_power, "W"),
+         shown(metric::burn_clock, "MHz"),
          slowdown.empty() && (reasons & clock_reason::power_cap) != 0 ? "at its power limit" : slowdown}};
   }
 }

@@ -17,7 +17,8 @@ struct Placed {
 };
 
 bool has_no_gpu(const Node& node) {
-  return std::ranges::any_of(node.findings, [](const Finding& finding) { return finding.cause.view() == "no-gpu"; });
+  return std::ranges::any_of(node.findings,
+                             [](const Finding& finding) { return finding.cause.view() == "no-gpu"; });
 }
 
 std::string one_node_headline(const Run& run) {
@@ -26,7 +27,9 @@ std::string one_node_headline(const Run& run) {
   const std::string name = printable(node.name);
   const std::string but = verdict == Status::warn ? ", with warnings" : "";
   if (has_no_gpu(node) && run.level != Level::burn) {
-    const char* outcome = verdict == Status::fail ? "it has a fault" : verdict == Status::unknown ? "not all of it answered" : "it passed";
+    const char* outcome = verdict == Status::fail      ? "it has a fault"
+                          : verdict == Status::unknown ? "not all of it answered"
+                                                       : "it passed";
     return fmt("{} has no GPU, so only the host was checked: {}{}", name, outcome, but);
   }
   if (verdict == Status::fail) return name + " is not fit to train on";
@@ -42,16 +45,22 @@ std::string fleet_headline(const Run& run) {
   Strings rest;
   if (count[Status::pass] > 0) rest.push_back(fmt("{} fit", count[Status::pass]));
   if (count[Status::warn] > 0) rest.push_back(count_of(count[Status::warn], "warning"));
-  if (count[Status::fail] > 0 && count[Status::unknown] > 0) rest.push_back(fmt("{} unknown", count[Status::unknown]));
+  if (count[Status::fail] > 0 && count[Status::unknown] > 0)
+    rest.push_back(fmt("{} unknown", count[Status::unknown]));
   const std::string others = rest.empty() ? "" : fmt(" ({})", join(rest, ", "));
   if (count[Status::fail] > 0) {
-    return fmt("{} of {} nodes {} not fit to train on{}", count[Status::fail], total, count[Status::fail] == 1 ? "is" : "are", others);
+    return fmt("{} of {} nodes {} not fit to train on{}", count[Status::fail], total,
+               count[Status::fail] == 1 ? "is" : "are", others);
   }
-  if (count[Status::unknown] > 0) return fmt("Cannot tell for {} of {} nodes{}", count[Status::unknown], total, others);
+  if (count[Status::unknown] > 0)
+    return fmt("Cannot tell for {} of {} nodes{}", count[Status::unknown], total, others);
   if (run.verdict() > Status::warn) return fmt("The {} nodes share a problem that is no one node's", total);
   const std::string warnings = count[Status::warn] > 0 ? fmt(" ({} with warnings)", count[Status::warn]) : "";
-  if (std::ranges::all_of(run.nodes, has_no_gpu)) return fmt("All {} nodes passed{}; they have no GPU, so only the hosts were checked", total, warnings);
-  return fmt("All {} nodes {}{}", total, run.selection.everything() ? "are fit to train on" : "passed the checks that were chosen", warnings);
+  if (std::ranges::all_of(run.nodes, has_no_gpu))
+    return fmt("All {} nodes passed{}; they have no GPU, so only the hosts were checked", total, warnings);
+  return fmt("All {} nodes {}{}", total,
+             run.selection.everything() ? "are fit to train on" : "passed the checks that were chosen",
+             warnings);
 }
 
 /// Files show only a part of a machine, so they never prove it fit.
@@ -94,8 +103,10 @@ Concern fold(const std::vector<Placed>& group) {
   Concern concern{&first, shortened(nodes), shortened(components), printable(first.message)};
   if (concern.nodes.ends_with("...")) concern.nodes += fmt(" ({} nodes)", nodes.size());
   if (!alike) {
-    const std::string whose = printable(nodes.size() > 1 ? fmt("{} {}", group[0].node, first.component) : first.component);
-    concern.message = fmt("{}{}{} (and {} more like it)", whose, whose.empty() ? "" : ": ", concern.message, group.size() - 1);
+    const std::string whose =
+        printable(nodes.size() > 1 ? fmt("{} {}", group[0].node, first.component) : first.component);
+    concern.message = fmt("{}{}{} (and {} more like it)", whose, whose.empty() ? "" : ": ", concern.message,
+                          group.size() - 1);
   }
   return concern;
 }
@@ -124,10 +135,14 @@ Strings circumstances(const Run& run) {
 std::vector<Concern> concerns(const Run& run, bool everything) {
   std::map<std::tuple<int, std::string_view, std::string_view>, std::vector<Placed>> groups;
   const auto take = [&](std::string_view node, const Finding& finding) {
-    if (!everything && finding.status <= Status::pass && !finding.is_blind_spot()) return;
-    groups[{-static_cast<int>(finding.status), finding.check.view(), finding.cause.view()}].push_back({node, &finding});
+    // Whoever hands over a log wants to hear of its harmless Xids too.
+    const bool noted = run.command == "judge" && finding.status == Status::pass && !finding.cause.empty();
+    if (!everything && finding.status <= Status::pass && !finding.is_blind_spot() && !noted) return;
+    groups[{-static_cast<int>(finding.status), finding.check.view(), finding.cause.view()}].push_back(
+        {node, &finding});
   };
-  for (const Finding& finding : run.findings) take(run.command == "judge" ? finding.source.view() : "fleet", finding);
+  for (const Finding& finding : run.findings)
+    take(run.command == "judge" ? finding.source.view() : "fleet", finding);
   for (const Node& node : run.nodes) {
     for (const Finding& finding : node.findings) take(node.name, finding);
   }

@@ -6,7 +6,8 @@
 
 namespace muster {
 
-/// Lines with their columns aligned. An empty column takes no room, and a very wide cell widens only its own line.
+/// Lines with their columns aligned. An empty column takes no room, and a very wide cell widens only its own
+/// line.
 Strings align(const std::vector<Strings>& rows);
 
 }  // namespace muster

@@ -14,27 +14,31 @@ namespace {
 
 std::string painted(std::string_view text, Status status, TextStyle style) {
   constexpr std::array codes{"2", "1;32", "1;33", "1;35", "1;31"};
-  return style.colour ? fmt("\x1b[{}m{}\x1b[0m", codes[static_cast<size_t>(status)], text) : std::string(text);
+  return style.colour ? fmt("\x1b[{}m{}\x1b[0m", codes[static_cast<size_t>(status)], text)
+                      : std::string(text);
 }
 
 void write_concerns(const Run& run, TextStyle style, Output& out) {
   const std::vector<Concern> found = concerns(run, style.verbose);
-  const bool one_place = run.command != "judge" ? run.nodes.size() == 1 : std::ranges::all_of(found, [&](const Concern& concern) {
-    return concern.nodes == found[0].nodes && run.nodes.size() <= 1;
-  });
+  const bool one_place = run.command != "judge"
+                             ? run.nodes.size() == 1
+                             : std::ranges::all_of(found, [&](const Concern& concern) {
+                                 return concern.nodes == found[0].nodes && run.nodes.size() <= 1;
+                               });
   std::vector<Strings> rows;
   for (const Concern& concern : found) {
     const Finding& finding = *concern.example;
     std::string label(name_of(finding.status));
     for (char& c : label) c = static_cast<char>(c - 'a' + 'A');
     const bool own_file = run.command == "judge" && !run.findings.empty();
-    rows.push_back({label, one_place && !own_file ? "" : concern.nodes, printable(finding.check.view()), concern.components,
-                    concern.message, std::string(advice(finding))});
+    rows.push_back({label, one_place && !own_file ? "" : concern.nodes, printable(finding.check.view()),
+                    concern.components, concern.message, std::string(advice(finding))});
   }
   if (!rows.empty()) out << "\n";
   const Strings lines = align(rows);
   for (size_t i = 0; i < lines.size(); ++i) {
-    out << painted(rows[i][0], found[i].example->status, style) << std::string_view(lines[i]).substr(rows[i][0].size()) << "\n";
+    out << painted(rows[i][0], found[i].example->status, style)
+        << std::string_view(lines[i]).substr(rows[i][0].size()) << "\n";
   }
 }
 
@@ -67,7 +71,8 @@ void write_figures(const Node& node, Output& out) {
       if (values.empty()) continue;
       const bool heat = metric.unit == "C";
       row[0] = printable(gpu->name());
-      row[i + 1] = fmt("{} {}", figure(heat ? std::ranges::max(values) : median(values)), heat ? "°C" : metric.unit);
+      row[i + 1] =
+          fmt("{} {}", figure(heat ? std::ranges::max(values) : median(values)), heat ? "°C" : metric.unit);
       rows[0][i + 1] = columns[i].title;
     }
     if (!row[0].empty()) rows.push_back(std::move(row));

@@ -21,7 +21,8 @@ namespace {
 constexpr uint64_t mebibyte = uint64_t{1} << 20;
 
 /// GB/s: the median of five samples, all queued before the first ends, so that no launch delay is timed.
-double copy_rate(Device& device, Address to, Address from, uint64_t bytes, const std::function<void()>& meanwhile = {}) {
+double copy_rate(Device& device, Address to, Address from, uint64_t bytes,
+                 const std::function<void()>& meanwhile = {}) {
   constexpr int copies = 4;
   device.copy(to, from, bytes);
   std::vector<Device::Mark> marks{device.mark()};
@@ -31,7 +32,8 @@ double copy_rate(Device& device, Address to, Address from, uint64_t bytes, const
   }
   std::vector<double> rates;
   for (size_t i = 1; i < marks.size(); ++i) {
-    rates.push_back(copies * static_cast<double>(bytes) / device.seconds_between(marks[i - 1], marks[i]) / 1e9);
+    rates.push_back(copies * static_cast<double>(bytes) / device.seconds_between(marks[i - 1], marks[i]) /
+                    1e9);
     if (i == 2 && meanwhile) meanwhile();
   }
   return median(rates);
@@ -148,7 +150,8 @@ void test_peer_bandwidth(const std::vector<PeerGpu>& gpus, Reporter& out) {
       checker.verify(whole_of(to), pattern);
       Part& part = out.seen.part(PartKind::gpu, reader.key);
       part.add(metric::peer_bandwidth, rate, copy_method(bytes), owner.label);
-      if (const auto wrong = checker.result().wrong; wrong != 0) part.add(metric::copy_wrong, wrong, {}, owner.label);
+      if (const auto wrong = checker.result().wrong; wrong != 0)
+        part.add(metric::copy_wrong, wrong, {}, owner.label);
     }
   }
 }

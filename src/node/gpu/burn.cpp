@@ -33,7 +33,8 @@ class Burn {
     part.add_text(metric::burn_stopped, stopped_);
     const Series& rates = series_[0].second;
     if (rates.size() > settling_seconds && stopped_.empty() && !interrupted()) {
-      part.add(metric::burn_bf16, median({rates.begin() + settling_seconds, rates.end()}), fmt("{}/{}s", method, seconds));
+      part.add(metric::burn_bf16, median({rates.begin() + settling_seconds, rates.end()}),
+               fmt("{}/{}s", method, seconds));
     }
   }
 
@@ -57,8 +58,12 @@ class Burn {
 
   void sample(const Stint& second) {
     const GpuVitals now = gpu_.vitals();
-    const std::array<std::optional<double>, 6> values{
-        std::round(second.teraflops() * 10) / 10, now.temperature, now.memory_temperature, now.power, now.clock, now.reasons};
+    const std::array<std::optional<double>, 6> values{std::round(second.teraflops() * 10) / 10,
+                                                      now.temperature,
+                                                      now.memory_temperature,
+                                                      now.power,
+                                                      now.clock,
+                                                      now.reasons};
     Observations live;
     Part& part = live.part(PartKind::gpu, gpu_.key);
     part.label = gpu_.label;

@@ -45,7 +45,8 @@ CheckedGemm::CheckedGemm(Device& device, GemmData data, int inject_sm)
 }
 
 void CheckedGemm::fill(Address a, Address b, Encoding encoding) {
-  for (const FillArgs& arguments : {FillArgs{a, data_seed, encoding}, FillArgs{b, data_seed + b_seed_offset, encoding}}) {
+  for (const FillArgs& arguments :
+       {FillArgs{a, data_seed, encoding}, FillArgs{b, data_seed + b_seed_offset, encoding}}) {
     device_.launch(per_element("fill_matrix"), &arguments);
   }
 }
@@ -73,7 +74,8 @@ void CheckedGemm::confirm_on_host() {
     }
     const auto found = device_.read<float>(expected() + (u64{4} * result_index(row, column)));
     if (found != static_cast<float>(sum)) {
-      disagreement_ = fmt("its integer units computed {} for row {}, column {}; the CPU computes {}", found, row, column, sum);
+      disagreement_ = fmt("its integer units computed {} for row {}, column {}; the CPU computes {}", found,
+                          row, column, sum);
       return;
     }
   }
@@ -83,7 +85,8 @@ void CheckedGemm::derive_by_vote() {
   constexpr uint64_t owner_bytes = gemm_elements / strip_elements * 4;
   const Buffer others(device_, 2 * expected_.bytes());
   const Buffer owners(device_, 3 * owner_bytes);
-  VoteArgs vote{.results = {expected(), others.address(), others.address() + expected_.bytes()}, .ledger = ledger_.address()};
+  VoteArgs vote{.results = {expected(), others.address(), others.address() + expected_.bytes()},
+                .ledger = ledger_.address()};
   for (uint64_t i = 0; i < 3; ++i) {
     vote.owners[i] = owners.address() + (i * owner_bytes);
     enqueue(vote.results[i], vote.owners[i], 1);
@@ -94,7 +97,9 @@ void CheckedGemm::derive_by_vote() {
 
 void CheckedGemm::enqueue(Address result, Address owners, unsigned rounds) {
   // A stride of 7 puts a tile on a distant SM in the next launch.
-  arguments_.gemm = {a(), b(), result, owners, ledger_.address(), rounds, static_cast<u32>(products_ * 7 % 4096), inject_sm_};
+  arguments_.gemm = {
+      a(),       b(), result, owners, ledger_.address(), rounds, static_cast<u32>(products_ * 7 % 4096),
+      inject_sm_};
   products_ += rounds;
   const unsigned sms = device_.info().sms;
   if (device_.info().gemm_kernel == "wgmma") {
@@ -120,7 +125,8 @@ void CheckedGemm::run(const std::function<bool(const Stint&)>& go_on) {
 }
 
 std::string CheckedGemm::method() const {
-  return fmt("{}/{}-{}", device_.info().gemm_kernel, data_ == GemmData::whole ? "whole" : "random", gemm_size);
+  return fmt("{}/{}-{}", device_.info().gemm_kernel, data_ == GemmData::whole ? "whole" : "random",
+             gemm_size);
 }
 
 void CheckedGemm::report(Part& part, std::string_view test) {
@@ -142,8 +148,9 @@ void CheckedGemm::report(Part& part, std::string_view test) {
   part.add_text(metric::test_fault, disagreement_, "gpu.gemm");
   if (ledger.injected != 0) part.add(metric::test_injected, 1);
   if (inject_sm_ >= 0 && ledger.injected == 0) {
-    throw GpuError(fmt("--inject names SM {}, which computed nothing; this GPU has {}", inject_sm_, device_.info().sms),
-                   GapReason::failed);
+    throw GpuError(
+        fmt("--inject names SM {}, which computed nothing; this GPU has {}", inject_sm_, device_.info().sms),
+        GapReason::failed);
   }
   if (strips != products_ * (gemm_elements / strip_elements)) {
     throw GpuError("the GPU did not compute all that it was given", GapReason::failed);

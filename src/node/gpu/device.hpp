@@ -103,7 +103,8 @@ class Buffer {
     if (address_ == 0) throw GpuError("too little free GPU memory", GapReason::busy);
   }
   /// Adopts an allocation.
-  Buffer(Device& device, Address address, uint64_t bytes) : device_(device), address_(address), bytes_(bytes) {}
+  Buffer(Device& device, Address address, uint64_t bytes)
+      : device_(device), address_(address), bytes_(bytes) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() {

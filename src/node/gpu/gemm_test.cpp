@@ -36,7 +36,8 @@ void measure_own(const GpuUnderTest& gpu, CheckedGemm& gemm) {
   Part& part = gpu.part();
   gemm.report(part, "gemm");
   if (interrupted()) return;
-  part.add(metric::gemm_bf16, timed.teraflops(), fmt("{}/{}s+{}s", gemm.method(), settling_seconds, timed_seconds));
+  part.add(metric::gemm_bf16, timed.teraflops(),
+           fmt("{}/{}s+{}s", gemm.method(), settling_seconds, timed_seconds));
   part.add(metric::loaded_reasons, lasting_reasons);
   part.add(metric::loaded_temperature, last.temperature);
   part.add(metric::loaded_power, last.power);

@@ -17,8 +17,13 @@ using namespace kernels;
 std::vector<Pattern> patterns_for(Level level) {
   std::vector<Pattern> patterns{fresh_pattern()};
   if (level == Level::deep) {
-    patterns.insert(patterns.end(), {{0, 0, 0}, {0, 0x5555555555555555, 0}, {0, 0x3333333333333333, 0},
-                                     {0, 0x00FF00FF00FF00FF, 0}, {0, 1, 1}, {8, 0, 0}, fresh_pattern()});
+    patterns.insert(patterns.end(), {{0, 0, 0},
+                                     {0, 0x5555555555555555, 0},
+                                     {0, 0x3333333333333333, 0},
+                                     {0, 0x00FF00FF00FF00FF, 0},
+                                     {0, 1, 1},
+                                     {8, 0, 0},
+                                     fresh_pattern()});
   }
   return patterns;
 }
@@ -49,7 +54,8 @@ Address address_of(const std::vector<Region>& regions, uint64_t offset) {
 
 void flip_a_bit(const GpuUnderTest& gpu, const std::vector<Region>& regions) {
   const Address address = address_of(regions, static_cast<uint64_t>(gpu.request.injection.memory));
-  if (address == 0) throw GpuError("the offset given to --inject is past the end of free memory", GapReason::failed);
+  if (address == 0)
+    throw GpuError("the offset given to --inject is past the end of free memory", GapReason::failed);
   const auto byte = static_cast<uint8_t>(gpu.device.read<uint8_t>(address) ^ 1);
   gpu.device.upload(address, &byte, 1);
   gpu.part().add(metric::test_injected, 1);
@@ -75,7 +81,8 @@ void test_memory(const GpuUnderTest& gpu) {
   for (Pattern pattern : patterns_for(gpu.request.stress)) {
     for (int turn = 0; turn < 2 && !interrupted(); ++turn, pattern.constant = ~pattern.constant) {
       const Device::Mark start = device.mark();
-      // All is written before any is read, so that a write that lands elsewhere is caught, and no cache answers.
+      // All is written before any is read, so that a write that lands elsewhere is caught, and no cache
+      // answers.
       for (const Region& region : regions) checker.write(region, pattern);
       if (passes == 0 && gpu.request.injection.memory >= 0) flip_a_bit(gpu, regions);
       for (const Region& region : regions) checker.verify(region, pattern);
@@ -95,8 +102,9 @@ void test_memory(const GpuUnderTest& gpu) {
   if (ledger.wrong == 0) return;
   const auto bit = static_cast<unsigned>(std::countr_zero(ledger.found ^ ledger.expected));
   const uint64_t offset = (ledger.index * 8) + (bit / 8);
-  part.add_text(metric::memory_wrong_at, fmt("offset {:#x} (address {:#x}), bit {}: wrote {:#018x}, read {:#018x}", offset,
-                                             address_of(regions, offset), bit % 8, ledger.expected, ledger.found));
+  part.add_text(metric::memory_wrong_at,
+                fmt("offset {:#x} (address {:#x}), bit {}: wrote {:#018x}, read {:#018x}", offset,
+                    address_of(regions, offset), bit % 8, ledger.expected, ledger.found));
 }
 
 }  // namespace muster

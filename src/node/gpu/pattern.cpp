@@ -29,7 +29,8 @@ void PatternChecker::verify(const Region& region, const Pattern& pattern) {
 
 MemoryLedger PatternChecker::result() {
   const auto ledger = device_.read<MemoryLedger>(ledger_.address());
-  if (ledger.blocks != expected_blocks_) throw GpuError("the GPU did not verify all that it was given", GapReason::failed);
+  if (ledger.blocks != expected_blocks_)
+    throw GpuError("the GPU did not verify all that it was given", GapReason::failed);
   return ledger;
 }
 

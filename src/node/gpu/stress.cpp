@@ -20,7 +20,8 @@ constexpr double idle_mebibytes = 1024;
 NvmlGpu open_monitor(const Nvml& nvml, const GpuChoice& choice) {
   Nvml::Handle handle = nullptr;
   int status = nvml.init();
-  if (status == Nvml::success) status = nvml.call("nvmlDeviceGetHandleByPciBusId_v2", choice.key.c_str(), &handle);
+  if (status == Nvml::success)
+    status = nvml.call("nvmlDeviceGetHandleByPciBusId_v2", choice.key.c_str(), &handle);
   if (status != Nvml::success) throw GpuError("NVML: " + nvml.describe(status), GapReason::failed);
   return {nvml, handle};
 }
@@ -33,7 +34,8 @@ std::string holder_of(NvmlGpu& monitor) {
   return fmt("a process that cannot be seen from here ({} GiB)", figure(memory->used_mebibytes / 1024));
 }
 
-void report_error(const GpuError& error, std::string_view check, const GpuChoice& choice, Observations& seen) {
+void report_error(const GpuError& error, std::string_view check, const GpuChoice& choice,
+                  Observations& seen) {
   if (error.hardware_fault) {
     seen.part(PartKind::gpu, choice.key).add_text(metric::test_fault, error.what(), check);
   } else {
@@ -55,7 +57,8 @@ void run_tests(const GpuUnderTest& gpu, const Fd& turn, std::string_view& check)
   const bool standard = level != Level::burn;
   run("gpu.memory", "the memory test", standard, test_memory);
   run("gpu.bandwidth", "a copy in memory", standard, test_memory_bandwidth);
-  run("gpu.bandwidth", "a copy to or from the host", standard, [&](const auto& it) { test_host_bandwidth(it, turn); });
+  run("gpu.bandwidth", "a copy to or from the host", standard,
+      [&](const auto& it) { test_host_bandwidth(it, turn); });
   run("gpu.gemm", "the GEMM", standard, test_gemm);
   run("gpu.burn", "the burn", level >= Level::burn, burn);
 }
@@ -74,7 +77,9 @@ void stress_gpu(const Request& request, const GpuChoice& choice, const Fd& turn,
     out.doing(check, "starting CUDA");
     show_cuda_only({choice.uuid});
     const auto device = open_cuda_device(choice.key);
-    const auto link_speed = [&] { return pcie_speed_of(monitor.number("nvmlDeviceGetCurrPcieLinkGeneration")); };
+    const auto link_speed = [&] {
+      return pcie_speed_of(monitor.number("nvmlDeviceGetCurrPcieLinkGeneration"));
+    };
     run_tests({request, choice.key, choice.label, *device, [&] { return monitor.vitals(); },
                monitor.slowdown_temperature(), monitor.memory_limit_temperature(), link_speed, out},
               turn, check);
@@ -101,7 +106,8 @@ void stress_links(const Request& request, std::vector<GpuChoice> choices, Report
   show_cuda_only(uuids);
 
   std::vector<std::future<std::unique_ptr<Device>>> opening;
-  for (const GpuChoice& choice : choices) opening.push_back(std::async(std::launch::async, open_cuda_device, choice.key));
+  for (const GpuChoice& choice : choices)
+    opening.push_back(std::async(std::launch::async, open_cuda_device, choice.key));
   std::vector<PeerGpu> gpus;
   Strings problems;
   for (size_t i = 0; i < choices.size(); ++i) {
@@ -131,8 +137,10 @@ Jobs gpu_jobs(const Request& request, const Fd& turn) {
 Jobs peer_jobs(const Request& request, const Strings& unfinished) {
   std::vector<GpuChoice> choices = request.gpus;
   std::erase_if(choices, [&](const GpuChoice& choice) { return contains(unfinished, choice.label); });
-  if (choices.size() < 2 || request.stress == Level::burn || !request.selection.wants("nvlink.bandwidth")) return {};
-  return {{"the test of the links between GPUs", "nvlink.bandwidth", "", request.gpu_timeout() - request.burn_seconds,
+  if (choices.size() < 2 || request.stress == Level::burn || !request.selection.wants("nvlink.bandwidth"))
+    return {};
+  return {{"the test of the links between GPUs", "nvlink.bandwidth", "",
+           request.gpu_timeout() - request.burn_seconds,
            [&request, choices](Reporter& out) { stress_links(request, choices, out); }}};
 }
 

@@ -55,12 +55,14 @@ class CublasLt final : public LibraryGemm {
     int found = 0;
     // cuBLAS stores by columns, so our A * transpose(B) by rows is its transpose(B) * A.
     return call("cublasLtMatmulDescCreate", &operation_, compute_fp32, type_fp32) &&
-           call("cublasLtMatmulDescSetAttribute", operation_, transpose_first, &transposed, sizeof transposed) &&
+           call("cublasLtMatmulDescSetAttribute", operation_, transpose_first, &transposed,
+                sizeof transposed) &&
            layout(input_, type == LibraryType::fp8 ? type_e4m3 : type_bf16) && layout(output_, type_bf16) &&
-           call("cublasLtMatmulPreferenceCreate", &preference) && prefer(preference, workspace_limit, workspace_bytes) &&
+           call("cublasLtMatmulPreferenceCreate", &preference) &&
+           prefer(preference, workspace_limit, workspace_bytes) &&
            prefer(preference, reduction_schemes, reduce_in_fp32) &&
-           call("cublasLtMatmulAlgoGetHeuristic", library_.handle, operation_, input_, input_, output_, output_,
-                preference, 1, &choice_, &found) &&
+           call("cublasLtMatmulAlgoGetHeuristic", library_.handle, operation_, input_, input_, output_,
+                output_, preference, 1, &choice_, &found) &&
            found > 0;
   }
 
@@ -72,9 +74,9 @@ class CublasLt final : public LibraryGemm {
   void enqueue(Address a, Address b, Address product) override {
     const float one = 1;
     const float zero = 0;
-    const int status = library_.code.call("cublasLtMatmul", -1, library_.handle, operation_, &one, b, input_, a, input_,
-                                          &zero, product, output_, product, output_, &choice_.algorithm,
-                                          workspace_.address(), workspace_bytes, Handle{});
+    const int status = library_.code.call(
+        "cublasLtMatmul", -1, library_.handle, operation_, &one, b, input_, a, input_, &zero, product,
+        output_, product, output_, &choice_.algorithm, workspace_.address(), workspace_bytes, Handle{});
     if (status != 0) throw GpuError(fmt("cublasLtMatmul: status {}", status), GapReason::failed);
   }
 

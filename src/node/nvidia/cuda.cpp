@@ -57,8 +57,8 @@ std::string describe(int code) {
 
 void check(int code, const char* name) {
   if (code == 0) return;
-  const bool hardware =
-      code == status::ecc_uncorrectable || code == status::nvlink_uncorrectable || code == status::contained_error;
+  const bool hardware = code == status::ecc_uncorrectable || code == status::nvlink_uncorrectable ||
+                        code == status::contained_error;
   const bool busy = code == status::device_unavailable || code == status::out_of_memory;
   throw GpuError(fmt("{}: {}", name, describe(code)), busy ? GapReason::busy : GapReason::failed, hardware);
 }
@@ -126,11 +126,14 @@ class CudaDevice final : public Device {
     call("cuMemsetD8Async", address, static_cast<unsigned char>(0), bytes, default_stream);
   }
 
-  void copy(Address to, Address from, uint64_t bytes) override { call("cuMemcpyAsync", to, from, bytes, default_stream); }
+  void copy(Address to, Address from, uint64_t bytes) override {
+    call("cuMemcpyAsync", to, from, bytes, default_stream);
+  }
 
   void launch(const Launch& launch, const void* arguments) override {
-    call("cuLaunchKernel", function(launch.kernel, launch.shared_bytes), static_cast<unsigned>(launch.blocks), 1U, 1U,
-         launch.threads, 1U, 1U, launch.shared_bytes, default_stream, &arguments, static_cast<void**>(nullptr));
+    call("cuLaunchKernel", function(launch.kernel, launch.shared_bytes), static_cast<unsigned>(launch.blocks),
+         1U, 1U, launch.threads, 1U, 1U, launch.shared_bytes, default_stream, &arguments,
+         static_cast<void**>(nullptr));
   }
 
   kernels::TensorMap tensor_map(Address matrix) override {
@@ -143,8 +146,8 @@ class CudaDevice final : public Device {
     const std::array<uint32_t, 2> box{hopper_depth, tile_rows};
     const std::array<uint32_t, 2> strides{1, 1};
     TensorMap map{};
-    call("cuTensorMapEncodeTiled", &map, bf16, 2U, matrix, size.data(), &row_bytes, box.data(), strides.data(), 0,
-         swizzle_128_bytes, promote_128_bytes, 0);
+    call("cuTensorMapEncodeTiled", &map, bf16, 2U, matrix, size.data(), &row_bytes, box.data(),
+         strides.data(), 0, swizzle_128_bytes, promote_128_bytes, 0);
     return map;
   }
 
@@ -166,7 +169,9 @@ class CudaDevice final : public Device {
   }
 
   void download(void* to, Address from, uint64_t bytes) override { call("cuMemcpyDtoH_v2", to, from, bytes); }
-  void upload(Address to, const void* from, uint64_t bytes) override { call("cuMemcpyHtoD_v2", to, from, bytes); }
+  void upload(Address to, const void* from, uint64_t bytes) override {
+    call("cuMemcpyHtoD_v2", to, from, bytes);
+  }
 
  private:
   int ask(int which) const {
@@ -177,7 +182,8 @@ class CudaDevice final : public Device {
 
   void load_kernels(int major) {
     if (cuda_kernels().empty()) {
-      throw GpuError("this muster was built without a CUDA compiler, so it has no GPU tests", GapReason::failed);
+      throw GpuError("this muster was built without a CUDA compiler, so it has no GPU tests",
+                     GapReason::failed);
     }
     const std::string capability = fmt("compute capability {}.{}", major, ask(attribute::minor));
     const std::string_view image = embedded_content(cuda_kernels(), image_name(major));
@@ -185,9 +191,10 @@ class CudaDevice final : public Device {
     if (const int code = attempt("cuModuleLoadData", &module_, image.data()); code != 0) {
       int version = 0;
       attempt("cuDriverGetVersion", &version);
-      throw GpuError(fmt("kernels built with CUDA {} do not load on {} with a driver for CUDA {}.{}: {}",
-                         MUSTER_CUDA_VERSION, capability, version / 1000, version % 1000 / 10, describe(code)),
-                     GapReason::failed);
+      throw GpuError(
+          fmt("kernels built with CUDA {} do not load on {} with a driver for CUDA {}.{}: {}",
+              MUSTER_CUDA_VERSION, capability, version / 1000, version % 1000 / 10, describe(code)),
+          GapReason::failed);
     }
     // The driver loads a kernel at its first use, for which the memory test leaves no room.
     function("write_pattern", 0);
@@ -198,7 +205,8 @@ class CudaDevice final : public Device {
     Handle& found = functions_[name];
     if (found != nullptr) return found;
     call("cuModuleGetFunction", &found, module_, name);
-    if (shared_bytes != 0) call("cuFuncSetAttribute", found, dynamic_shared_limit, static_cast<int>(shared_bytes));
+    if (shared_bytes != 0)
+      call("cuFuncSetAttribute", found, dynamic_shared_limit, static_cast<int>(shared_bytes));
     return found;
   }
 
@@ -225,7 +233,8 @@ std::unique_ptr<Device> open_cuda_device(const std::string& address) {
   const char* step = code == 0 ? "cuDeviceGetByPCIBusId" : "cuInit";
   int ordinal = 0;
   if (code == 0) code = attempt(step, &ordinal, address.c_str());
-  const bool limited_by_user = std::getenv(visible_devices) != nullptr && environment(limited_by_muster).empty();
+  const bool limited_by_user =
+      std::getenv(visible_devices) != nullptr && environment(limited_by_muster).empty();
   if (limited_by_user && (code == status::no_device || code == status::invalid_device)) {
     throw GpuError("not stressed: CUDA_VISIBLE_DEVICES hides it", GapReason::denied);
   }

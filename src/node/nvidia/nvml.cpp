@@ -102,7 +102,8 @@ GpuVitals NvmlGpu::vitals() {
 }
 
 std::optional<double> NvmlGpu::slowdown_temperature() {
-  if (const auto limit = number("nvmlDeviceGetTemperatureThreshold", nvml::slowdown_threshold); limit > 0) return limit;
+  if (const auto limit = number("nvmlDeviceGetTemperatureThreshold", nvml::slowdown_threshold); limit > 0)
+    return limit;
   // From Ada on, limits may be given only as margins from the highest operating temperature.
   nvml::Margin margin{};
   const auto now = number("nvmlDeviceGetTemperature", 0);
@@ -123,11 +124,13 @@ std::string describe_processes(const std::vector<GpuProcess>& processes) {
     const std::string status = (proc / "status").text();
     const std::string groups = (proc / "cgroup").text();
     Strings facts{fmt("process {}", process.pid)};
-    if (const auto ids = words(value_of(status, "Uid:")); !ids.empty()) facts.push_back("user " + user_name(ids[0]));
+    if (const auto ids = words(value_of(status, "Uid:")); !ids.empty())
+      facts.push_back("user " + user_name(ids[0]));
     if (const auto job = number_after(groups, "/job_")) facts.push_back(fmt("Slurm job {:.0f}", *job));
     if (process.mebibytes) facts.push_back(figure(*process.mebibytes / 1024) + " GiB");
     const std::string_view name = value_of(status, "Name:");
-    described.push_back(name.empty() ? join(facts, ", ") : fmt("{} ({})", printable(name), join(facts, ", ")));
+    described.push_back(name.empty() ? join(facts, ", ")
+                                     : fmt("{} ({})", printable(name), join(facts, ", ")));
   }
   return join_some(described, 3);
 }

@@ -15,9 +15,11 @@ namespace {
 /// Radeon cards have no product_name, and an Instinct's is absent in a guest.
 std::string model_of(const Path& device, int64_t id) {
   static const std::map<int64_t, std::string_view> known{
-      {0x738c, "AMD Instinct MI100"},  {0x7408, "AMD Instinct MI250X"},    {0x740c, "AMD Instinct MI250"},
-      {0x740f, "AMD Instinct MI210"},  {0x74a1, "AMD Instinct MI300X"},    {0x74b5, "AMD Instinct MI300X VF"},
-      {0x74a5, "AMD Instinct MI325X"}, {0x73bf, "AMD Radeon RX 6800/6900"}, {0x747e, "AMD Radeon RX 7700/7800 XT"}};
+      {0x738c, "AMD Instinct MI100"},        {0x7408, "AMD Instinct MI250X"},
+      {0x740c, "AMD Instinct MI250"},        {0x740f, "AMD Instinct MI210"},
+      {0x74a1, "AMD Instinct MI300X"},       {0x74b5, "AMD Instinct MI300X VF"},
+      {0x74a5, "AMD Instinct MI325X"},       {0x73bf, "AMD Radeon RX 6800/6900"},
+      {0x747e, "AMD Radeon RX 7700/7800 XT"}};
   if (id == 0x744c) {
     // The XT and GRE share this id, and differ in revision.
     const std::string revision = (device / "revision").text();
@@ -95,7 +97,8 @@ void read_gpu(const PciDevice& device, Observations& seen) {
   gpu.add(metric::gpu_memory_total, scaled((path / "mem_info_vram_total").number(), 1.0 / (1 << 20)));
   gpu.add(metric::gpu_memory_used, scaled((path / "mem_info_vram_used").number(), 1.0 / (1 << 20)));
   if ((path / "power/runtime_status").text() == "suspended") {
-    seen.add_gap("gpu.temperature", GapReason::unsupported, "the card is asleep, and reading would wake it", gpu.label);
+    seen.add_gap("gpu.temperature", GapReason::unsupported, "the card is asleep, and reading would wake it",
+                 gpu.label);
     return;
   }
   gpu.add(metric::gpu_utilisation, (path / "gpu_busy_percent").number());
@@ -121,10 +124,13 @@ std::map<std::string, Compute> read_kfd(const Machine& machine) {
   std::map<std::string, Compute> gpus;
   for (const Path& node : machine.at("/sys/class/kfd/kfd/topology/nodes").children()) {
     const std::string properties = (node / "properties").text();
-    const auto property = [&](std::string_view key) { return parse_integer(value_of(properties, key)).value_or(0); };
+    const auto property = [&](std::string_view key) {
+      return parse_integer(value_of(properties, key)).value_or(0);
+    };
     if (property("simd_count ") == 0) continue;
     const int64_t location = property("location_id ");
-    Compute& gpu = gpus[fmt("{:04x}:{:02x}:{:02x}.0", property("domain "), location >> 8, location >> 3 & 0x1f)];
+    Compute& gpu =
+        gpus[fmt("{:04x}:{:02x}:{:02x}.0", property("domain "), location >> 8, location >> 3 & 0x1f)];
     ++gpu.partitions;
     gpu.device = property("device_id ");
     gpu.hive = value_of(properties, "hive_id ");
@@ -140,13 +146,15 @@ void probe_amd(const Machine& machine, Reporter& out) {
   std::erase_if(devices, [](const PciDevice& device) { return device.vendor != amd_vendor; });
   if (devices.empty() && !machine.at("/sys/bus/pci/devices").exists()) {
     for (const auto& [address, gpu] : offered) {
-      devices.push_back({machine.at("/sys/bus/pci/devices") / address, address, amd_vendor, gpu.device, 0, "amdgpu"});
+      devices.push_back(
+          {machine.at("/sys/bus/pci/devices") / address, address, amd_vendor, gpu.device, 0, "amdgpu"});
     }
   }
   if (devices.empty()) return;
 
   if (std::ranges::none_of(devices, [](const PciDevice& device) { return device.driver == "amdgpu"; })) {
-    out.seen.add_gap("gpu.driver", GapReason::unavailable, "the amdgpu driver has taken none of the AMD GPUs");
+    out.seen.add_gap("gpu.driver", GapReason::unavailable,
+                     "the amdgpu driver has taken none of the AMD GPUs");
     return;
   }
   // The driver that ships with the kernel has no version of its own.
@@ -157,7 +165,8 @@ void probe_amd(const Machine& machine, Reporter& out) {
     out.doing("gpu.driver", "reading " + device.address);
     Part& gpu = out.seen.part(PartKind::gpu, device.address);
     // Named apart from NVIDIA's where a machine has both.
-    gpu.label = fmt("{}{}", machine.at("/proc/driver/nvidia").exists() ? "amd" : "gpu", &device - devices.data());
+    gpu.label =
+        fmt("{}{}", machine.at("/proc/driver/nvidia").exists() ? "amd" : "gpu", &device - devices.data());
     gpu.add_text(metric::gpu_vendor, "amd");
     if (const auto compute = offered.find(device.address); compute != offered.end()) {
       gpu.add(metric::gpu_partitions, compute->second.partitions);

@@ -33,11 +33,13 @@ Result<std::string> get(const std::string& endpoint, std::string_view target) {
     const double left = deadline - steady_seconds();
     return left > 0 && poll(&wanted, 1, static_cast<int>(left * 1000)) > 0;
   };
-  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 && errno != EINPROGRESS) {
+  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
+      errno != EINPROGRESS) {
     return SystemError{errno, endpoint};
   }
   if (!ready(POLLOUT)) return SystemError{ETIMEDOUT, endpoint};
-  if (!write_all(connection.get(), fmt("GET {} HTTP/1.0\r\nHost: {}\r\nMetadata: true\r\n\r\n", target, endpoint))) {
+  if (!write_all(connection.get(),
+                 fmt("GET {} HTTP/1.0\r\nHost: {}\r\nMetadata: true\r\n\r\n", target, endpoint))) {
     return SystemError{errno, endpoint};
   }
   for (std::string reply; reply.size() < reply_limit;) {
@@ -52,8 +54,9 @@ Result<std::string> get(const std::string& endpoint, std::string_view target) {
 void probe_azure(const Machine& machine, Reporter& out) {
   if (machine.at("/sys/class/dmi/id/chassis_asset_tag").text() != azure_tag) return;
   const auto give_up = [&](const std::string& why) {
-    out.seen.add_gap("host.profile", GapReason::unavailable,
-                     fmt("the VM's size is unknown, so its parts were not counted ({}); give --profile", why));
+    out.seen.add_gap(
+        "host.profile", GapReason::unavailable,
+        fmt("the VM's size is unknown, so its parts were not counted ({}); give --profile", why));
   };
   std::string endpoint = environment("MUSTER_IMDS_ENDPOINT");
   if (endpoint.empty() && !machine.live) return give_up("a captured tree has no metadata service");
@@ -63,7 +66,8 @@ void probe_azure(const Machine& machine, Reporter& out) {
   const auto reply = get(endpoint, "/metadata/instance?api-version=2021-02-01");
   if (!reply) return give_up("Azure's metadata service at " + reply.error().message());
   const std::string_view status = after(before(*reply, "\r\n"), " ");
-  if (!status.starts_with("200")) return give_up("Azure's metadata service answered " + printable(status, 80));
+  if (!status.starts_with("200"))
+    return give_up("Azure's metadata service answered " + printable(status, 80));
 
   const auto instance = nlohmann::json::parse(after(*reply, "\r\n\r\n"), nullptr, false);
   const auto field = [&](const std::string& name) {

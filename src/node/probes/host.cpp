@@ -45,7 +45,12 @@ void read_cpus_and_memory(const Machine& machine, Part& host) {
   }
 }
 
-void read_clock(Observations& seen) {
+void read_clock(const Machine& machine, Observations& seen) {
+  const auto exists = [&](const char* path) { return machine.at(path).exists(); };
+  seen.host().add(metric::clock_daemon,
+                  std::ranges::any_of(std::array{"/etc/chrony", "/etc/chrony.conf", "/etc/ntp.conf",
+                                                 "/etc/ntpsec", "/var/lib/systemd/timesync"},
+                                      exists));
   timex state{};
   if (adjtimex(&state) < 0) {
     const SystemError error{errno, "adjtimex"};
@@ -66,7 +71,8 @@ void read_service(const Machine& machine, const std::string& service, Observatio
   const std::string state = answer ? last_line(answer->output) : "";
   seen.host().add_text(metric::service_state, state, service);
   if (state.empty()) {
-    seen.add_gap("host.services", GapReason::failed, answer ? "systemctl: " + answer->failure() : answer.error().message());
+    seen.add_gap("host.services", GapReason::failed,
+                 answer ? "systemctl: " + answer->failure() : answer.error().message());
   }
 }
 
@@ -78,7 +84,7 @@ void probe_host(const Machine& machine, Reporter& out) {
   const std::string limits = machine.at("/proc/self/limits").text();
   const std::string_view memlock = trim(after(limits, "Max locked memory"));
   host.add(metric::memlock, memlock.starts_with("unlimited") ? -1 : leading_number(memlock));
-  if (machine.live) read_clock(out.seen);
+  if (machine.live) read_clock(machine, out.seen);
 }
 
 void probe_modules_and_services(const Machine& machine, Reporter& out) {

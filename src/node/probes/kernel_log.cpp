@@ -37,9 +37,11 @@ double records_lost(std::string_view ring) {
 /// Empty unless the journal holds this boot from its first line.
 std::string read_journal(const Machine& machine) {
   if (machine.root.str() != "/") return "";
-  const auto journal = run_program({"journalctl", "--dmesg", "--boot", "--quiet", "--no-pager", "--output=short-monotonic"},
-                                   machine.request.timeout / 2);
-  return journal && journal->ok() && contains(journal->output, "kernel: Linux version ") ? journal->output : "";
+  const auto journal =
+      run_program({"journalctl", "--dmesg", "--boot", "--quiet", "--no-pager", "--output=short-monotonic"},
+                  machine.request.timeout / 2);
+  return journal && journal->ok() && contains(journal->output, "kernel: Linux version ") ? journal->output
+                                                                                         : "";
 }
 
 }  // namespace
@@ -57,13 +59,15 @@ void probe_kernel_log(const Machine& machine, Reporter& out) {
   }
   if (text.empty()) {
     const std::string why = ring ? "/dev/kmsg is empty" : ring.error().message();
-    out.seen.add_gap("kernel.log", ring || ring.error().absent() ? GapReason::unavailable : GapReason::denied, why);
+    out.seen.add_gap("kernel.log", ring || ring.error().absent() ? GapReason::unavailable : GapReason::denied,
+                     why);
     return;
   }
 
   KernelLogScanner scanner;
   scanner.feed(text);
-  for (auto& [host, events] : scanner.finish()) std::ranges::move(events, std::back_inserter(out.seen.events));
+  for (auto& [host, events] : scanner.finish())
+    std::ranges::move(events, std::back_inserter(out.seen.events));
   out.seen.host().add(metric::log_lines, std::ranges::count(text, '\n'));
   out.seen.host().add(metric::log_lost, lost);
 }

@@ -45,8 +45,8 @@ class GpuReader {
   void explain(std::string_view check) {
     const bool denied = gpu_.status() == Nvml::no_permission;
     if (!denied && !Nvml::is_unsupported(gpu_.status())) return;
-    seen_.add_gap(check, denied ? GapReason::denied : GapReason::unsupported, "NVML: " + gpu_.describe_status(),
-                  part_.label);
+    seen_.add_gap(check, denied ? GapReason::denied : GapReason::unsupported,
+                  "NVML: " + gpu_.describe_status(), part_.label);
   }
 
   void identity() {
@@ -85,7 +85,9 @@ class GpuReader {
     if (!gpu_.query("nvmlDeviceGetEccMode", &enabled, &pending)) return explain("gpu.ecc");
     part_.add(metric::ecc_enabled, enabled);
     if (enabled == 0) return;
-    const auto total = [&](int kind, int since) { return gpu_.number<uint64_t>("nvmlDeviceGetTotalEccErrors", kind, since); };
+    const auto total = [&](int kind, int since) {
+      return gpu_.number<uint64_t>("nvmlDeviceGetTotalEccErrors", kind, since);
+    };
     auto uncorrected = total(nvml::uncorrected, nvml::since_reset);
     if (!uncorrected) explain("gpu.ecc");
     part_.add(metric::ecc_corrected, total(nvml::corrected, nvml::since_reset));
@@ -125,7 +127,8 @@ class GpuReader {
     GpuVitals now = gpu_.vitals();
     if (!now.reasons) explain("gpu.throttle");
     // A slowdown counts only if it lasts, so keep the reasons that a quarter of a second of samples share.
-    for (int sample = 0; sample < 5 && (to_mask(now.reasons.value_or(0)) & clock_reason::any_slowdown) != 0; ++sample) {
+    for (int sample = 0; sample < 5 && (to_mask(now.reasons.value_or(0)) & clock_reason::any_slowdown) != 0;
+         ++sample) {
       sleep_seconds(0.05);
       now.reasons = to_mask(now.reasons.value_or(0)) & to_mask(gpu_.clock_reasons().value_or(0));
     }
@@ -141,7 +144,8 @@ class GpuReader {
     part_.add(metric::power, now.power);
     part_.add(metric::power_limit, scaled(gpu_.number("nvmlDeviceGetEnforcedPowerLimit"), 1e-3));
     if (gpu_.status() != Nvml::success) explain("gpu.power");
-    part_.add(metric::power_limit_default, scaled(gpu_.number("nvmlDeviceGetPowerManagementDefaultLimit"), 1e-3));
+    part_.add(metric::power_limit_default,
+              scaled(gpu_.number("nvmlDeviceGetPowerManagementDefaultLimit"), 1e-3));
   }
 
   void pcie() {
@@ -172,12 +176,15 @@ class GpuReader {
 
   void fabric() {
     nvml::Fabric fabric{};
-    if (!gpu_.query("nvmlDeviceGetGpuFabricInfoV", &fabric) && !gpu_.query("nvmlDeviceGetGpuFabricInfo", &fabric.basics)) return;
+    if (!gpu_.query("nvmlDeviceGetGpuFabricInfoV", &fabric) &&
+        !gpu_.query("nvmlDeviceGetGpuFabricInfo", &fabric.basics))
+      return;
     const unsigned state = fabric.basics.state;
     if (state == 0 || state > 3) return;
     part_.add_text(metric::fabric_state, std::array{"not started", "in progress", "completed"}[state - 1]);
     if (state == 3) {
-      part_.add_text(metric::fabric_status, fabric.basics.status == 0 ? "success" : fmt("error {}", fabric.basics.status));
+      part_.add_text(metric::fabric_status,
+                     fabric.basics.status == 0 ? "success" : fmt("error {}", fabric.basics.status));
     }
   }
 
@@ -232,7 +239,8 @@ void read_gpu(Survey& survey, unsigned index, Reporter& out) {
 /// What keeps this process from a GPU that the kernel's driver holds, or "".
 std::string hidden_by(const Machine& machine, const PciDevice& device) {
   if (device.driver != "nvidia" && !device.driver.empty()) return "";
-  const std::string information = machine.at(fmt("/proc/driver/nvidia/gpus/{}/information", device.address)).text();
+  const std::string information =
+      machine.at(fmt("/proc/driver/nvidia/gpus/{}/information", device.address)).text();
   const auto minor = number_after(information, "Device Minor:");
   if (minor) {
     // Asks the device cgroup too, without opening the GPU.
@@ -244,7 +252,8 @@ std::string hidden_by(const Machine& machine, const PciDevice& device) {
 }
 
 /// Accounts for the GPUs that gave no readings: those that hung or failed, and those on the bus alone.
-void report_the_rest(const Machine& machine, Survey& survey, std::vector<PciDevice> on_bus, Observations& seen) {
+void report_the_rest(const Machine& machine, Survey& survey, std::vector<PciDevice> on_bus,
+                     Observations& seen) {
   // NVML numbers GPUs in address order, so a GPU that cannot say where it is can be placed by the others.
   const bool same_order = on_bus.size() == survey.slots.size();
   Strings claimed;
@@ -278,11 +287,15 @@ void report_the_rest(const Machine& machine, Survey& survey, std::vector<PciDevi
   }
 }
 
-/// NVSwitches need Fabric Manager. Its process is looked for, since it may run in a container and not as a service.
+/// NVSwitches need Fabric Manager. Its process is looked for, since it may run in a container and not as a
+/// service.
 void read_fabric_manager(const Machine& machine, Part& host) {
-  if (machine.at("/proc/driver/nvidia-nvswitch/devices").children().empty() || confinement(machine) == "container") return;
+  if (machine.at("/proc/driver/nvidia-nvswitch/devices").children().empty() ||
+      confinement(machine) == "container")
+    return;
   const auto processes = machine.at("/proc").children();
-  if (std::ranges::any_of(processes, [](const Path& p) { return (p / "comm").text() == "nv-fabricmanage"; })) {
+  if (std::ranges::any_of(processes,
+                          [](const Path& p) { return (p / "comm").text() == "nv-fabricmanage"; })) {
     host.add(metric::fabric_manager_running, 1);
   } else if (machine.at("/proc/2/comm").text() == "kthreadd") {
     // Seeing the kernel's threads shows that no process is hidden from us.
@@ -306,12 +319,14 @@ void probe_nvidia(const Machine& machine, Reporter& out) {
   const double deadline = steady_seconds() + (machine.request.timeout * 0.9);
   const auto on_bus = [&] {
     std::vector<PciDevice> gpus = list_gpus(machine.root);
-    std::erase_if(gpus, [](const PciDevice& gpu) { return gpu.vendor != nvidia_vendor || gpu.driver == "vfio-pci"; });
+    std::erase_if(
+        gpus, [](const PciDevice& gpu) { return gpu.vendor != nvidia_vendor || gpu.driver == "vfio-pci"; });
     return gpus;
   };
   // This machine's driver knows nothing of a tree that was captured on another.
   if (!machine.live && Path("/dev/nvidiactl").exists()) {
-    if (!on_bus().empty()) out.seen.add_gap("gpu.driver", GapReason::unavailable, "a captured tree has no driver to ask");
+    if (!on_bus().empty())
+      out.seen.add_gap("gpu.driver", GapReason::unavailable, "a captured tree has no driver to ask");
     return;
   }
 

@@ -32,8 +32,8 @@ bool is_gpu(const PciDevice& device) {
   if (device.vendor == nvidia_vendor) return display && !(device.path / "physfn").exists();
   // AMD's older ids are the display chips of server boards, which amdgpu does not drive.
   const bool computes = device.driver == "amdgpu" || (device.driver != "radeon" && device.device >= 0x6600);
-  return device.vendor == amd_vendor && (display || device.kind == 0x1200) && computes && !is_integrated(device) &&
-         !(device.path / "physfn").exists();
+  return device.vendor == amd_vendor && (display || device.kind == 0x1200) && computes &&
+         !is_integrated(device) && !(device.path / "physfn").exists();
 }
 
 /// A device that has left the bus reads as all ones. Reading would wake one that is asleep.
@@ -97,7 +97,8 @@ std::vector<PciDevice> list_gpus(const Path& root) {
 
 bool is_virtual_machine(const Path& root) {
   const std::string product = (root / "sys/class/dmi/id/product_name").text();
-  if (contains(product, "Virtual") || contains(product, "KVM") || (root / "sys/bus/vmbus/devices").children().size() > 0) {
+  if (contains(product, "Virtual") || contains(product, "KVM") ||
+      (root / "sys/bus/vmbus/devices").children().size() > 0) {
     return true;
   }
   // The flags of the first CPU are enough, and the whole file is slow to produce on a large machine.
@@ -130,7 +131,8 @@ void add_pci_readings(const PciDevice& device, bool virtual_machine, Part& part)
   const auto numa_node = (device.path / "numa_node").number();
   if (numa_node >= 0) part.add(metric::numa_node, numa_node);
   part.add(metric::aer_fatal, number_after((device.path / "aer_dev_fatal").text(), "TOTAL_ERR_FATAL"));
-  part.add(metric::aer_nonfatal, number_after((device.path / "aer_dev_nonfatal").text(), "TOTAL_ERR_NONFATAL"));
+  part.add(metric::aer_nonfatal,
+           number_after((device.path / "aer_dev_nonfatal").text(), "TOTAL_ERR_NONFATAL"));
   if (is_silent(device)) return part.add(metric::pci_silent, 1);
   if ((device.path / "power/runtime_status").text() == "suspended") return;
 

@@ -56,7 +56,8 @@ void probe_rdma(const Machine& machine, Reporter& out) {
       if (parse_integer(guid, 16) != 0 && !guid.empty()) part.identity = fmt("0x{}{}", guid, suffix);
       part.add_text(metric::port_model, (adapter / "hca_type").text());
       part.add_text(metric::port_firmware, (adapter / "fw_ver").text());
-      part.add_text(metric::port_adapter, device.address.empty() ? adapter.name() : before(device.address, "."));
+      part.add_text(metric::port_adapter,
+                    device.address.empty() ? adapter.name() : before(device.address, "."));
       if ((device.path / "physfn").exists()) {
         part.add(metric::port_virtual_function, 1);
       } else if (&port == ports.data()) {
@@ -76,7 +77,8 @@ void probe_interfaces(const Machine& machine, Reporter& out) {
     if (!hardware || (interface / "device/physfn").exists()) continue;
     Part& part = out.seen.part(PartKind::interface, interface.name());
     part.identity = (interface / "address").text();
-    if (const auto flags = parse_integer((interface / "flags").text(), 16)) part.add(metric::net_enabled, *flags & 1);
+    if (const auto flags = parse_integer((interface / "flags").text(), 16))
+      part.add(metric::net_enabled, *flags & 1);
     part.add_text(metric::net_state, (interface / "operstate").text());
     const auto megabits = (interface / "speed").number();
     if (megabits > 0) part.add(metric::net_speed, scaled(megabits, 1e-3));

@@ -47,7 +47,8 @@ Jobs passive_jobs(const Request& request, bool ask_driver) {
   const Machine machine(request);
   Jobs jobs;
   const auto add = [&](const Probe& probe) {
-    jobs.push_back({probe.name, probe.check, "", request.timeout, [=](Reporter& out) { probe.run(machine, out); }});
+    jobs.push_back(
+        {probe.name, probe.check, "", request.timeout, [=](Reporter& out) { probe.run(machine, out); }});
   };
   for (const Probe& probe : probes) {
     // The survey that follows the GPU tests looks for what they provoked; the machine is still the same one.

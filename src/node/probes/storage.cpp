@@ -43,19 +43,21 @@ std::map<std::string, Mount> parse_mounts(std::string_view table) {
     const auto shared = words(after(line, " - "));
     if (own.size() < 6 || shared.size() < 2) continue;
     const bool mounted_read_only = before(own[5], ",") == "ro";
-    const bool system_read_only = before(shared.back(), ",") == "ro" || contains(shared.back(), "emergency_ro");
+    const bool system_read_only =
+        before(shared.back(), ",") == "ro" || contains(shared.back(), "emergency_ro");
     mounts[unescape(own[4])] = {unescape(own[4]), std::string(own[2]), std::string(shared[0]),
-                                mounted_read_only || system_read_only, system_read_only && !mounted_read_only};
+                                mounted_read_only || system_read_only,
+                                system_read_only && !mounted_read_only};
   }
   return mounts;
 }
 
 bool holds_data(const Mount& mount) {
   static const std::set<std::string_view> views_of_the_kernel{
-      "binfmt_misc", "bpf",        "cgroup",     "cgroup2",    "configfs",  "debugfs",   "devpts",
-      "devtmpfs",    "efivarfs",   "fusectl",    "hugetlbfs",  "mqueue",    "nfsd",      "nsfs",
-      "proc",        "pstore",     "ramfs",      "resctrl",    "rpc_pipefs", "securityfs", "selinuxfs",
-      "sysfs",       "tracefs",    "fuse.lxcfs", "fuse.portal", "fuse.gvfsd-fuse", "fuse.snapfuse"};
+      "binfmt_misc", "bpf",      "cgroup",     "cgroup2",     "configfs",        "debugfs",      "devpts",
+      "devtmpfs",    "efivarfs", "fusectl",    "hugetlbfs",   "mqueue",          "nfsd",         "nsfs",
+      "proc",        "pstore",   "ramfs",      "resctrl",     "rpc_pipefs",      "securityfs",   "selinuxfs",
+      "sysfs",       "tracefs",  "fuse.lxcfs", "fuse.portal", "fuse.gvfsd-fuse", "fuse.snapfuse"};
   const std::string& point = mount.point;
   // What containers and pods mount comes and goes with them.
   for (const char* prefix : {"/proc/", "/sys/", "/snap/", "/run/", "/var/lib/docker/", "/var/lib/kubelet/",
@@ -84,7 +86,8 @@ void measure(const Path& place, Part& part) {
 void write_test(const Path& place, const std::string& point, Observations& seen) {
   std::string name = (place / ".muster-XXXXXX").str();
   const Fd file(mkostemp(name.data(), O_CLOEXEC));
-  const bool written = file && unlink(name.c_str()) == 0 && write_all(file.get(), "x") && fdatasync(file.get()) == 0;
+  const bool written =
+      file && unlink(name.c_str()) == 0 && write_all(file.get(), "x") && fdatasync(file.get()) == 0;
   const SystemError error{errno, "writing a file"};
   Part& part = seen.part(PartKind::mount, point);
   if (written) {
@@ -127,10 +130,12 @@ Jobs mount_jobs(const Machine& machine) {
     jobs.push_back(mount_job(machine, point, contains(request.writable_mounts, point)));
   }
   // Mounts are not surveyed a second time after the GPU tests.
-  if (!request.survey || request.stress != Level::quick || !request.selection.wants("storage.mounts")) return jobs;
+  if (!request.survey || request.stress != Level::quick || !request.selection.wants("storage.mounts"))
+    return jobs;
 
   // Reading the table never blocks. In a container that has the host at `root`, process 1 holds the host's.
-  auto table = read_file(machine.at(machine.root.str() == "/" ? "/proc/self/mountinfo" : "/proc/1/mountinfo").str());
+  auto table =
+      read_file(machine.at(machine.root.str() == "/" ? "/proc/self/mountinfo" : "/proc/1/mountinfo").str());
   if (!table) table = read_file(machine.at("/proc/self/mountinfo").str());
   if (!table) return jobs;
   std::vector<Mount> mounts;

@@ -16,7 +16,8 @@ struct Pattern {
 
 constexpr u64 pattern_word(const Pattern& pattern, u64 index) {
   const u32 shift = pattern.walks != 0 ? static_cast<u32>(index) & 63U : 0;
-  return (index * pattern.multiplier) ^ (pattern.constant << shift | pattern.constant >> ((64 - shift) & 63U));
+  return (index * pattern.multiplier) ^
+         (pattern.constant << shift | pattern.constant >> ((64 - shift) & 63U));
 }
 
 struct MemoryLedger {
@@ -72,7 +73,9 @@ constexpr u32 scramble(u32 seed, u32 index) {
 }
 
 /// From -3 to 3. Sums of 8,192 such products are exact in fp32 in any order, so there is one right answer.
-constexpr int whole_number(u32 seed, u32 index) { return static_cast<int>((scramble(seed, index) >> 16) * 7 >> 16) - 3; }
+constexpr int whole_number(u32 seed, u32 index) {
+  return static_cast<int>((scramble(seed, index) >> 16) * 7 >> 16) - 3;
+}
 
 enum class Encoding : u32 { whole_bf16, random_bf16, whole_int8, whole_fp8 };
 

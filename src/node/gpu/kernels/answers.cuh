@@ -13,7 +13,8 @@ extern "C" __global__ void fill_matrix(const FillArgs args) {
     reinterpret_cast<signed char*>(args.matrix)[index] = static_cast<signed char>(whole);
   } else if (args.encoding == Encoding::whole_fp8) {
     constexpr u32 e4m3_of_0_to_3 = 0x44403800;
-    reinterpret_cast<unsigned char*>(args.matrix)[index] = (e4m3_of_0_to_3 >> 8 * abs(whole) & 0xFF) | (whole < 0) << 7;
+    reinterpret_cast<unsigned char*>(args.matrix)[index] =
+        (e4m3_of_0_to_3 >> 8 * abs(whole) & 0xFF) | (whole < 0) << 7;
   } else {
     const float uniform = static_cast<int>(scramble(args.seed, index)) / 2147483648.0F;
     const float value = args.encoding == Encoding::random_bf16 ? uniform : whole;
@@ -55,7 +56,8 @@ extern "C" __global__ void __launch_bounds__(256) integer_product(const GemmArgs
   }
 #pragma unroll
   for (int i = 0; i < 64; ++i) {
-    reinterpret_cast<float*>(args.result)[result_index(top + y + i / 8, side + x + i % 8 * 16)] = sums[i / 8][i % 8];
+    reinterpret_cast<float*>(args.result)[result_index(top + y + i / 8, side + x + i % 8 * 16)] =
+        sums[i / 8][i % 8];
   }
 }
 

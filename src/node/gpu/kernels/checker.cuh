@@ -26,7 +26,8 @@ __device__ inline Corner tile_corner(u32 work, u32 rotation) {
   const u32 tile = (work + work / tiles + rotation) % tiles;
   const u32 band = tile / (band_height * across);
   const u32 step = tile / band_height % across;
-  return {(band * band_height + tile % band_height) * rows, (band % 2 == 0 ? step : across - 1 - step) * tile_columns};
+  return {(band * band_height + tile % band_height) * rows,
+          (band % 2 == 0 ? step : across - 1 - step) * tile_columns};
 }
 
 __device__ inline void note_wrong(GemmLedger* ledger, u32 sm, u32 count, u32 index, u32 found, u32 expected) {
@@ -41,18 +42,21 @@ __device__ inline void note_wrong(GemmLedger* ledger, u32 sm, u32 count, u32 ind
 /// Takes a warp's accumulators for 16 rows and `count / 2` columns. Compares every bit with the expected
 /// result, or records them if there is none yet.
 template <int count>
-__device__ __forceinline__ void settle(const float (&sums)[count], const GemmArgs& args, u32 row, u32 column) {
+__device__ __forceinline__ void settle(const float (&sums)[count], const GemmArgs& args, u32 row,
+                                       u32 column) {
   auto* ledger = reinterpret_cast<GemmLedger*>(args.ledger);
   const u32 lane = threadIdx.x % 32;
   const u32 start = result_index(row, column);
   uint4* result = reinterpret_cast<uint4*>(args.result) + start / 4 + lane;
   // An injected error enters here, upstream of everything that checks or records.
-  const u32 flip = static_cast<int>(sm_id()) == args.inject_sm && lane == 0 && atomicExch(&ledger->injected, 1) == 0;
+  const u32 flip =
+      static_cast<int>(sm_id()) == args.inject_sm && lane == 0 && atomicExch(&ledger->injected, 1) == 0;
   const auto bits = [&](int i) { return __float_as_uint(sums[i]) ^ (i == 0 ? flip : 0); };
 
   if (args.owners != 0) {
 #pragma unroll
-    for (int i = 0; i < count; i += 4) result[i * 8] = make_uint4(bits(i), bits(i + 1), bits(i + 2), bits(i + 3));
+    for (int i = 0; i < count; i += 4)
+      result[i * 8] = make_uint4(bits(i), bits(i + 1), bits(i + 2), bits(i + 3));
     if (lane < count / 32) reinterpret_cast<u32*>(args.owners)[start / strip_elements + lane] = sm_id();
     return;
   }
@@ -84,7 +88,8 @@ __device__ __forceinline__ void settle(const float (&sums)[count], const GemmArg
 }
 
 __device__ inline void count_strips(const GemmArgs& args, u32 strips) {
-  if (threadIdx.x % 32 == 0) atomicAdd(&reinterpret_cast<GemmLedger*>(args.ledger)->strips[sm_id()], u64{strips});
+  if (threadIdx.x % 32 == 0)
+    atomicAdd(&reinterpret_cast<GemmLedger*>(args.ledger)->strips[sm_id()], u64{strips});
 }
 
 }  // namespace muster::kernels

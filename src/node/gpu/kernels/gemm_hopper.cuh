@@ -50,7 +50,9 @@ __device__ inline void release(u32 barrier) {
       : "memory");
 }
 
-__device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); }
+__device__ inline void sync_cluster() {
+  asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+}
 
 /// A matrix in shared memory with rows of 128 swizzled bytes, so that groups of 8 rows lie 1,024 apart.
 __device__ inline u64 descriptor(u32 address) {
@@ -59,7 +61,8 @@ __device__ inline u64 descriptor(u32 address) {
 
 #define MUSTER_SUMS4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
 #define MUSTER_SUMS16(i) MUSTER_SUMS4(i), MUSTER_SUMS4((i) + 4), MUSTER_SUMS4((i) + 8), MUSTER_SUMS4((i) + 12)
-#define MUSTER_SUMS64(i) MUSTER_SUMS16(i), MUSTER_SUMS16((i) + 16), MUSTER_SUMS16((i) + 32), MUSTER_SUMS16((i) + 48)
+#define MUSTER_SUMS64(i) \
+  MUSTER_SUMS16(i), MUSTER_SUMS16((i) + 16), MUSTER_SUMS16((i) + 32), MUSTER_SUMS16((i) + 48)
 
 __device__ __forceinline__ void multiply(float (&sums)[128], u64 a, u64 b, u32 accumulate) {
   asm volatile(
@@ -93,7 +96,8 @@ __device__ __forceinline__ void fetch(const HopperGemmArgs& args, Ring ring) {
       wait(ring.empty(), ring.phase ^ 1);
       asm volatile(
           "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
-          "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%2], [%3, {%4, %5}], [%0];\n"
+          "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%2], [%3, {%4, %5}], "
+          "[%0];\n"
           "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
           " [%6], [%7, {%4, %8}], [%0], %9;" ::"r"(ring.full()),
           "n"(hopper_stage_bytes), "r"(ring.a()), "l"(&args.a), "r"(step * hopper_depth), "r"(corner.row),
@@ -105,7 +109,8 @@ __device__ __forceinline__ void fetch(const HopperGemmArgs& args, Ring ring) {
       const u32 strip = step - (steps - 16);
       if (strip < 16 && strip % 2 == 0) {
         const u64 expected = args.gemm.result + u64{4} * result_index(corner.row + strip * 8, corner.column);
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(expected), "n"(16 * tile_columns * 4));
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(expected),
+                     "n"(16 * tile_columns * 4));
       }
     }
   }

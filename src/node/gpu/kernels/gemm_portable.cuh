@@ -53,7 +53,8 @@ __device__ __forceinline__ void multiply(float (&sums)[4][32], const uint4* a, c
     for (int m = 0; m < 4; ++m) {
 #pragma unroll
       for (int i = 0; i < 32; ++i) {
-        sums[m][i] += widen(left[(m * 16 + i % 4 / 2 * 8) * 32 + k]) * widen(right[(i / 4 * 8 + i % 2) * 32 + k]);
+        sums[m][i] +=
+            widen(left[(m * 16 + i % 4 / 2 * 8) * 32 + k]) * widen(right[(i / 4 * 8 + i % 2) * 32 + k]);
       }
     }
   }
@@ -92,7 +93,8 @@ extern "C" __global__ void __launch_bounds__(threads, 1) gemm_portable(const Gem
       multiply(sums, buffer + warp_row * 4, buffer + (tile_rows + warp_column) * 4, threadIdx.x % 32);
     }
 #pragma unroll
-    for (u32 m = 0; m < 4; ++m) settle(sums[m], args, corner.row + warp_row + m * 16, corner.column + warp_column);
+    for (u32 m = 0; m < 4; ++m)
+      settle(sums[m], args, corner.row + warp_row + m * 16, corner.column + warp_column);
     strips += 4;
   }
   count_strips(args, strips);

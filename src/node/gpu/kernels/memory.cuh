@@ -7,7 +7,9 @@ namespace muster::kernels {
 
 constexpr u32 pairs_per_thread = memory_block_bytes / 16 / memory_threads;
 
-__device__ inline u64 pair_index(u32 i) { return (u64{blockIdx.x} * pairs_per_thread + i) * memory_threads + threadIdx.x; }
+__device__ inline u64 pair_index(u32 i) {
+  return (u64{blockIdx.x} * pairs_per_thread + i) * memory_threads + threadIdx.x;
+}
 
 extern "C" __global__ void __launch_bounds__(memory_threads) write_pattern(const MemoryArgs args) {
 #pragma unroll
@@ -22,7 +24,8 @@ extern "C" __global__ void __launch_bounds__(memory_threads) verify_pattern(cons
   auto* ledger = reinterpret_cast<MemoryLedger*>(args.ledger);
   ulonglong2 pairs[pairs_per_thread];
 #pragma unroll
-  for (u32 i = 0; i < pairs_per_thread; ++i) pairs[i] = reinterpret_cast<const ulonglong2*>(args.base)[pair_index(i)];
+  for (u32 i = 0; i < pairs_per_thread; ++i)
+    pairs[i] = reinterpret_cast<const ulonglong2*>(args.base)[pair_index(i)];
 #pragma unroll
   for (u32 i = 0; i < 2 * pairs_per_thread; ++i) {
     const u64 word = args.first_index + 2 * pair_index(i / 2) + i % 2;

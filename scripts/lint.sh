@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Runs every linter, or with --format rewrites the layout. Usage: lint.sh BUILD_FOLDER [--format]
+set -euo pipefail
+
+build=$1
+tools=$build/lint/bin
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+native=('*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
+
+if [[ ${2:-} == --format ]]; then
+  files "${native[@]}" | xargs -0 "$tools/clang-format" -i
+  "$tools/ruff" check --quiet --select I --fix
+  "$tools/ruff" format --quiet
+  exit
+fi
+
+files "${native[@]}" | xargs -0 "$tools/clang-format" --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+"$tools/ruff" check
+"$tools/ruff" format --check
+"$tools/mypy" --strict --cache-dir "$build/mypy" scripts bench
+
+# clang cannot read GCC's precompiled headers, so it gets the same commands without them.
+mkdir -p "$build/tidy"
+sed -E 's/ -Winvalid-pch -include [^ ]+//' "$build/compile_commands.json" >"$build/tidy/compile_commands.json"
+files '*.cpp' | xargs -0 -P "$(nproc)" -n 4 "$tools/clang-tidy" --quiet -p "$build/tidy" \
+  --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics

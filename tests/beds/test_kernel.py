@@ -1,0 +1,55 @@
+"""What only a real kernel can do to a probe: hang it beyond SIGKILL, fill its disk, refuse it."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Result, muster
+
+STORAGE = ["check", "--level", "quick", "--only", "storage.mounts,host.cpu", "--format", "json"]
+PRIVATE = ["unshare", "--mount", "--propagation", "private"]
+
+
+def test_a_hung_mount_is_one_finding_and_is_not_probed_twice(tmp_path):
+    if not Path("/dev/fuse").exists():
+        pytest.skip("this kernel has no FUSE")
+    (tmp_path / "dead").mkdir()
+    twice = ["sh", "-c", 'mount -t tmpfs own /dev/shm; "$@" -o first.json; "$@"', "sh"]
+    hang = [sys.executable, Path(__file__).with_name("dead_mount.py"), tmp_path / "dead"]
+    second = muster(*STORAGE, "--timeout", "1", prefix=[*PRIVATE, *hang, *twice])
+    first = Result(0, (tmp_path / "first.json").read_text(), "")
+    for result, words in [(first, "hung in statvfs"), (second, "is still stuck")]:
+        assert words in result.finding("storage.mounts", str(tmp_path / "dead"), "unknown")["message"]
+        assert [p for p in result.problems if p[0] == "unknown"] == [
+            ("unknown", "storage.mounts", str(tmp_path / "dead"))
+        ]
+        assert result.finding("host.cpu")["status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("options", "fill", "cause"),
+    [
+        ("size=80m", "head -c 79500K /dev/zero >disk/f; head -c 2M /dev/zero >disk/g", "full"),
+        ("size=80m,nr_inodes=2000", "cd disk; seq 1980 | xargs touch", "inodes"),
+        ("size=80m,ro", "true", "read-only"),
+    ],
+)
+def test_a_needed_file_system(tmp_path, options, fill, cause):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "p.yaml").write_text(json.dumps({"host": {"mounts": [{"path": str(tmp_path / "disk")}]}}))
+    script = f'mount -t tmpfs -o {options} own disk && ({fill}); exec "$@"'
+    result = muster(*STORAGE, "--profile", "p.yaml", prefix=[*PRIVATE, "sh", "-c", script, "sh"])
+    assert result.finding("storage.mounts", str(tmp_path / "disk"), "fail")["cause"] == cause
+
+
+def test_an_ordinary_user_is_told_what_was_not_read(tmp_path, machine):
+    for name in ("muster", "muster-probe"):
+        shutil.copy(BUILD / "bin" / name, tmp_path)
+    (machine.root / "dev/kmsg").chmod(0o600)
+    # The build folder and pytest's may both be closed to others.
+    script = f'mount --bind {tmp_path} /mnt && chmod 755 /mnt && cd /mnt && shift && exec setpriv --reuid=65534 ./muster "$@"'
+    result = muster("check", "--root", "root", "--format", "json", prefix=[*PRIVATE, "sh", "-c", script, "sh"])
+    assert (result.code, result.problems) == (0, [("warn", "kernel.log", "")])
+    assert "Permission denied; run as root" in result.finding("kernel.log")["message"]

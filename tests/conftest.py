@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from harness import StandIns
+from machine import Machine
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path, monkeypatch):
+    """Keeps each test from the user's state, scheduler and GPUs, and from any real metadata service."""
+    for name in list(os.environ):
+        if name.startswith(("SLURM_", "KUBERNETES_", "CUDA_VISIBLE", "NVIDIA_VISIBLE")) or name == "container":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MUSTER_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("MUSTER_IMDS_ENDPOINT", "127.0.0.1:1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path / "root")
+
+
+@pytest.fixture
+def gpus(tmp_path, machine):
+    """Gives `machine` stand-in GPUs: eight, unless the settings hold a count."""
+    stand_ins = StandIns(tmp_path / "stand-ins")
+
+    def install(settings=None, on_bus=None):
+        settings = settings or {}
+        stand_ins.set(settings)
+        machine.env |= stand_ins.env
+        for index in range(settings.get("count", 8) if on_bus is None else on_bus):
+            machine.nvidia(index)
+        return stand_ins
+
+    return install
