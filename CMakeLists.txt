@@ -70,6 +70,7 @@ add_custom_command(TARGET muster-probe POST_BUILD WORKING_DIRECTORY "${CMAKE_RUN
 find_package(CLI11 REQUIRED)
 muster_layer(judge model)
 muster_layer(fleet model)
+muster_embed(fleet fleet_files "${PROJECT_SOURCE_DIR}/src/fleet/bootstrap.sh")
 muster_layer(report model)
 muster_layer(inspect formats fleet judge report)
 muster_layer(cli inspect CLI11::CLI11)

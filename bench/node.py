@@ -1,4 +1,4 @@
-"""Measures `muster check` and `muster burn` on this machine's GPU, beside nvidia-smi, nvbandwidth, gpu_burn and cuBLASLt.
+"""Measures muster on this machine's GPU, beside nvidia-smi, nvbandwidth, gpu_burn and cuBLASLt.
 
 nvbandwidth and gpu_burn are built elsewhere and named by path; a row whose peer is missing is skipped.
 """

@@ -5,6 +5,7 @@
 #include "base/interrupt.hpp"
 #include "cli/reporting.hpp"
 #include "cli/values.hpp"
+#include "cli/where.hpp"
 #include "formats/profile_file.hpp"
 #include "inspect/inspect.hpp"
 
@@ -74,6 +75,7 @@ struct Probing {
   bool force = false;
   Strings inject;
   Judging judging;
+  Where where;
 
   Options options(const std::string& default_duration) {
     return Options{
@@ -89,7 +91,7 @@ struct Probing {
                {"--root", "DIR", "Read sys/, proc/, dev/ and etc/ under this folder", &root},
                {"--inject", "sm:N|memory:OFFSET", "Flip one bit on purpose, to prove that it is caught",
                 &inject}} +
-           judging.options();
+           where.options() + judging.options();
   }
 
   void fill_request(Level depth, Request& request) const {
@@ -117,13 +119,14 @@ struct Probing {
   }
 
   int run(Level depth) {
+    where.prepare();
     InspectOptions settings = judging.settings();
     settings.level = depth;
     fill_request(depth, settings.request);
     const auto samples = csv.empty() ? nullptr : std::make_unique<Destination>(csv);
     catch_interrupts();
     Progress progress(depth == Level::burn ? "Burning" : "Checking");
-    const Run result = inspect(*local_transport(), settings, progress);
+    const Run result = inspect(*where.transport(needs_of(settings)), settings, progress);
     const int exit_code = judging.reporting.deliver(result);
     if (samples) {
       write_burn_csv(result, samples->out());

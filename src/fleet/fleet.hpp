@@ -2,11 +2,14 @@
 #pragma once
 
 #include <list>
+#include <map>
+#include <set>
+#include <unordered_map>
 #include <vector>
 
-#include "base/process.hpp"
+#include "fleet/channel.hpp"
+#include "fleet/delivery.hpp"
 #include "fleet/transport.hpp"
-#include "model/frames.hpp"
 #include "model/run.hpp"
 
 namespace muster {
@@ -28,55 +31,77 @@ class Conversation {
 class Fleet {
  public:
   /// What `nodes[i]` reports is merged into its observations; a node that is lost gets a gap for host.reach.
-  /// `timeout` is the seconds that a probe may take to start, or stay silent.
-  Fleet(Transport& transport, std::vector<Node>& nodes, double timeout);
+  /// A probe may take `patience` seconds to start, and then stay silent for `timeout`.
+  Fleet(Transport& transport, std::vector<Node>& nodes, double patience, double timeout);
 
   /// Returns when every node is released or lost. After Ctrl-C, nodes report what they have and are released.
   void run(Conversation& conversation);
 
-  void ask(size_t node, const Request& request);
+  /// Sends the request after `delay` seconds.
+  void ask(size_t node, const Request& request, double delay = 0);
   void release(size_t node);
   bool is_held(size_t node) const { return members_[node].state == State::held; }
   size_t finished() const { return finished_; }
 
  private:
-  enum class State : uint8_t { starting, working, held, finished };
+  enum class State : uint8_t { waiting, starting, working, held, finished };
 
-  struct Channel {
+  struct Attempt {
     Route route;
-    Process process;
-    FrameReader reader;
-    std::string outgoing;
-    std::string errors;
+    int number = 0;
+  };
+
+  struct Link {
+    Attempt attempt;
+    Channel channel;
+    /// A probe has spoken on it. Until then a shell may be reading what we send.
+    bool spoke = false;
+    bool lost_a_node = false;
     double beat_sent = 0;
-    /// When it is killed, once all its nodes have finished.
-    double leave_by = 0;
+    /// The architectures whose probe nodes are waiting for.
+    std::set<std::string> wanted;
+    double delivered = 0;
+
+    bool shared() const { return attempt.route.nodes.size() > 1; }
   };
 
   struct Member {
-    State state = State::starting;
-    Channel* channel = nullptr;
+    State state = State::waiting;
+    Link* link = nullptr;
     double deadline = 0;
     double heard = 0;
+    /// How many more bytes of observations it may send.
+    double allowance = 0;
   };
 
-  void open(Route route);
+  void open_routes();
+  void open(Attempt attempt);
   void exchange();
-  void read_from(Channel& channel);
-  void receive(size_t node, const Frame& frame);
+  void receive(Link& link, const Frame& frame);
+  void take_observations(size_t node, const Frame& frame);
   void send(size_t node, FrameType type, std::string_view payload = "");
-  /// True once the channel is closed and its process gone.
-  bool tend(Channel& channel);
-  void watch(size_t node);
+  /// True once the link is finished with.
+  bool tend(Link& link);
+  void supply(Link& link);
+  bool retry(Link& link);
+  void watch(size_t node, const Link& link);
   void interrupt();
   void lose(size_t node, GapReason reason, const std::string& detail);
 
   Transport& transport_;
   std::vector<Node>& nodes_;
+  double patience_;
   double timeout_;
+  size_t fanout_;
   Conversation* conversation_ = nullptr;
+  Delivery delivery_;
   std::vector<Member> members_;
-  std::list<Channel> channels_;
+  std::unordered_map<std::string_view, size_t> by_name_;
+  /// By the time from which each may be opened or sent.
+  std::multimap<double, Attempt> queued_;
+  std::multimap<double, std::pair<size_t, std::string>> delayed_;
+  std::list<Link> links_;
+  size_t routed_ = 0;
   size_t finished_ = 0;
   bool interrupted_ = false;
 };

@@ -14,12 +14,14 @@ class Local final : public Transport {
   Local() {
     std::array<char, 256> name{};
     gethostname(name.data(), name.size() - 1);
-    targets_.push_back({name.data()});
+    names_.emplace_back(name.data());
   }
 
-  std::vector<Route> routes() override {
+  std::string_view kind() const override { return "local"; }
+
+  std::vector<Route> new_routes() override {
     const Path probe = program_folder() / "muster-probe";
-    return {{{probe.str(), "serve", std::string(any_node), std::to_string(probe_patience)}, {0}}};
+    return {{{0}, {probe.str(), "serve", std::string(any_node), std::to_string(probe_patience)}}};
   }
 };
 

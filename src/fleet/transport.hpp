@@ -5,35 +5,75 @@
 #include <string>
 #include <vector>
 
-#include "base/text.hpp"
+#include "base/host_list.hpp"
+#include "model/observations.hpp"
 
 namespace muster {
 
-struct Target {
-  std::string name;
-};
-
-/// One process of ours, which carries the channel to one node or to several.
+/// One process of ours, which carries the channel to one node or to several; or the reason why there is none.
 struct Route {
-  Strings command;
-  /// Positions in targets().
+  /// Positions in the transport's names(). With several, each probe goes by its node's name.
   std::vector<size_t> nodes;
+  Strings command;
+  /// The command gives a shell, to which the probe must be brought. Otherwise it gives a running probe.
+  bool gives_shell = false;
+  /// In place of a command: why the nodes are not checked.
+  std::string obstacle;
+  GapReason reason = GapReason::failed;
 };
 
+/// What a scheduler must grant.
+struct Needs {
+  /// The GPUs will be stressed, so no other work may run on the nodes.
+  bool exclusive = false;
+  /// The longest that the probes may be needed.
+  double seconds = 0;
+  /// Seconds that nodes may take to be granted and to start.
+  double patience = 0;
+};
+
+/// Its destructor removes whatever it made. Constructors throw InputError for bad options, and
+/// std::runtime_error when the scheduler cannot be asked.
 class Transport {
  public:
   /// A probe leaves after this many seconds without our heartbeat.
   static constexpr int probe_patience = 30;
 
   virtual ~Transport() = default;
-  const std::vector<Target>& targets() const { return targets_; }
-  virtual std::vector<Route> routes() = 0;
+  const Strings& names() const { return names_; }
+
+  /// "local", "ssh", "slurm" or "kube".
+  virtual std::string_view kind() const = 0;
+  /// The routes that have become known since the last call. It is called several times a second until every
+  /// node has had one, which must be within the patience of its Needs. It may block for a moment at most.
+  virtual std::vector<Route> new_routes() = 0;
+  /// How many routes may be starting at once.
+  virtual size_t fanout() const { return 64; }
+  /// Whether a command that ended with this error output, before any probe spoke, may work if tried again.
+  virtual bool worth_retrying(std::string_view /*errors*/) const { return false; }
+  /// Whether the nodes are ours for now, so that no scheduler can give them other work.
+  virtual bool holds_nodes() const { return false; }
 
  protected:
-  std::vector<Target> targets_;
+  Strings names_;
 };
 
 /// This machine.
 std::unique_ptr<Transport> local_transport();
+
+struct SshOptions {
+  std::vector<HostAddress> hosts;
+  std::string jump;
+  std::string config;
+  size_t fanout = 64;
+};
+std::unique_ptr<Transport> ssh_transport(SshOptions options, const Needs& needs);
+
+struct SlurmOptions {
+  std::string partition;
+  /// Empty for all of the partition, or of the allocation that we are in.
+  Strings nodes;
+};
+std::unique_ptr<Transport> slurm_transport(const SlurmOptions& options, const Needs& needs);
 
 }  // namespace muster

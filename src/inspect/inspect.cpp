@@ -63,7 +63,7 @@ class Inspection final : public Conversation {
         options_(options),
         progress_(progress),
         profiles_(builtin_profiles(), options.profile),
-        fleet_(transport, run.nodes, options.request.timeout),
+        fleet_(transport, run.nodes, needs_of(options).patience, options.request.timeout),
         states_(run.nodes.size()) {}
 
   void carry_out() {
@@ -172,6 +172,15 @@ class Inspection final : public Conversation {
 
 }  // namespace
 
+Needs needs_of(const InspectOptions& options) {
+  Request longest = options.request;
+  longest.stress = options.level;
+  const double patience = 3 * longest.timeout;
+  // The survey, the tests, a second measurement, and waiting for the slowest node between them.
+  return {wants_stress(options), (2 * longest.longest()) - longest.burn_seconds + (2 * patience) + 120,
+          patience};
+}
+
 Run inspect(Transport& transport, const InspectOptions& options, Progress& progress) {
   validate(options.request.selection);
   Run run = start_run(options.level == Level::burn ? "burn" : "check");
@@ -179,7 +188,7 @@ Run inspect(Transport& transport, const InspectOptions& options, Progress& progr
   run.selection = options.request.selection;
   run.strict = options.strict;
   run.injected = options.request.injection.any();
-  for (const Target& target : transport.targets()) run.nodes.push_back({.name = target.name});
+  for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
 
   const double start = steady_seconds();
   Inspection(run, transport, options, progress).carry_out();

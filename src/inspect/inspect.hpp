@@ -20,6 +20,9 @@ struct InspectOptions {
   bool strict = false;
 };
 
+/// What the transport must get from its scheduler.
+Needs needs_of(const InspectOptions& options);
+
 Run inspect(Transport& transport, const InspectOptions& options, Progress& progress);
 
 /// Applies the same rules to other tools' output and to saved runs. Throws InputError for a bad file.

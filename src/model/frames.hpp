@@ -29,9 +29,13 @@ enum class FrameType : uint8_t {
   observed,
   progress,
   done,
+  /// From the shell that is to start a probe: send the one for this architecture; it cannot be started.
+  need,
+  refused,
 };
 constexpr auto names_of(FrameType /*tag*/) {
-  return std::array{"+", "beat", "ask", "cancel", "quit", "hello", "observed", "progress", "done"};
+  return std::array{"+",        "beat",     "ask",  "cancel", "quit",   "hello",
+                    "observed", "progress", "done", "need",   "refused"};
 }
 
 inline constexpr double heartbeat_seconds = 1;

@@ -182,6 +182,8 @@ std::string encode(const Request& request) {
     }
   });
   for (const GpuChoice& gpu : request.gpus) out.record("gpu", gpu.key, gpu.label, gpu.uuid);
+  for (const SiteCheck& c : request.site_checks)
+    out.record("site", c.name, c.command, c.timeout, c.only_warns ? 1 : 0);
   return out.take();
 }
 
@@ -189,6 +191,7 @@ std::optional<Request> decode_request(std::string_view message) {
   Request request;
   RecordReader in(message);
   while (const auto found = in.next()) {
+    if (found == "site") request.site_checks.push_back({in.text(), in.text(), in.number(), in.number() != 0});
     if (found == "gpu") request.gpus.push_back({in.text(), in.text(), in.text()});
     each_field(request, [&]<typename T>(std::string_view tag, T& value) {
       if (tag != found) return;

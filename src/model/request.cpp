@@ -27,7 +27,9 @@ bool Selection::touches(std::string_view group) const {
 double Request::longest() const {
   constexpr double killing_and_reporting = 10;
   const double stressing = stress == Level::quick ? 0 : (2 * gpu_timeout()) - burn_seconds;
-  return stressing + (2 * timeout) + killing_and_reporting;
+  double slowest = timeout;
+  for (const SiteCheck& check : site_checks) slowest = std::max(slowest, check.timeout);
+  return stressing + slowest + timeout + killing_and_reporting;
 }
 
 }  // namespace muster

@@ -41,6 +41,14 @@ struct GpuChoice {
   std::string uuid;
 };
 
+/// A site's own check: a shell command that exits 0 when all is well.
+struct SiteCheck {
+  std::string name;
+  std::string command;
+  double timeout = 10;
+  bool only_warns = false;
+};
+
 /// Its steps run in this order: stress, then survey, then what the profile names.
 struct Request {
   Selection selection;
@@ -61,6 +69,7 @@ struct Request {
 
   /// Run the passive probes.
   bool survey = false;
+  std::vector<SiteCheck> site_checks;
 
   Strings modules;
   Strings services;

@@ -49,7 +49,8 @@ def test_an_ordinary_user_is_told_what_was_not_read(tmp_path, machine):
         shutil.copy(BUILD / "bin" / name, tmp_path)
     (machine.root / "dev/kmsg").chmod(0o600)
     # The build folder and pytest's may both be closed to others.
-    script = f'mount --bind {tmp_path} /mnt && chmod 755 /mnt && cd /mnt && shift && exec setpriv --reuid=65534 ./muster "$@"'
+    script = f"mount --bind {tmp_path} /mnt && chmod 755 /mnt && cd /mnt && shift"
+    script += ' && exec setpriv --reuid=65534 ./muster "$@"'
     result = muster("check", "--root", "root", "--format", "json", prefix=[*PRIVATE, "sh", "-c", script, "sh"])
     assert (result.code, result.problems) == (0, [("warn", "kernel.log", "")])
     assert "Permission denied; run as root" in result.finding("kernel.log")["message"]

@@ -80,7 +80,8 @@ def test_what_a_node_says_stays_text(machine):
 
 
 def test_a_profiles_mistakes_are_listed_at_once_with_their_lines(machine):
-    text = "extends: h100-smx\ngpu:\n  cuont: 8\n  ecc: perhaps\nhost:\n  cpus: many\n  cpus: 4\nexpect:\n  - reading: gpu.gemm.bf16\n"
+    text = "extends: h100-smx\ngpu:\n  cuont: 8\n  ecc: perhaps\nhost:\n  cpus: many\n  cpus: 4\n"
+    text += "expect:\n  - reading: gpu.gemm.bf16\n"
     errors = machine.check(*machine.profile(text)).err.splitlines()
     assert [int(line.split(":")[2]) for line in errors] == [1, 3, 4, 6, 7, 9, 9]
     assert "did you mean 'h100-sxm'?" in errors[0]

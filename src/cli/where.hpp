@@ -1,0 +1,41 @@
+// The options that say which nodes a command is about, and how to reach them.
+#pragma once
+
+#include <memory>
+
+#include "cli/command.hpp"
+#include "fleet/scheduler.hpp"
+#include "fleet/transport.hpp"
+#include "model/cluster.hpp"
+
+namespace muster {
+
+class Where {
+ public:
+  Options options();
+  /// Reads muster.yaml, and lets the options win over it.
+  void prepare();
+
+  const Cluster& cluster() const { return cluster_; }
+  /// The nodes that were named; empty for none.
+  Strings named() const;
+  std::unique_ptr<Transport> transport(const Needs& needs) const;
+  /// SSH to these nodes, with the options and addresses given.
+  std::unique_ptr<Transport> ssh_to(const Strings& names, const Needs& needs) const;
+  /// The one that the options choose; else the kind in `hint`; else the cluster file's. Null if none says.
+  std::unique_ptr<Scheduler> scheduler(std::string_view hint) const;
+
+ private:
+  std::vector<HostAddress> hosts() const;
+
+  bool all_ = false;
+  bool slurm_ = false;
+  bool kube_ = false;
+  std::string config_;
+  std::string fanout_;
+  Reach given_;
+  Reach reach_;
+  Cluster cluster_;
+};
+
+}  // namespace muster

@@ -1,0 +1,59 @@
+// What a scheduler knows of its nodes, and how to take one out of service and put it back.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace muster {
+
+/// Every reason that muster gives starts with this. A node held for any other reason is someone else's.
+inline constexpr std::string_view our_reason_prefix = "muster:";
+
+struct NodeState {
+  std::string name;
+  /// In the scheduler's own words, such as "idle" or "drained".
+  std::string state;
+  /// It gets no new work: drained, down or cordoned, or on its way there.
+  bool held = false;
+  /// Work is running on it, as far as the scheduler's list of nodes tells.
+  bool busy = false;
+  /// A reboot is asked for or under way, or it does not answer.
+  bool away = false;
+  /// Why it is held, and since when (seconds since 1970; zero if unknown).
+  std::string reason;
+  double since = 0;
+
+  bool held_by_us() const { return held && reason.starts_with(our_reason_prefix); }
+};
+
+/// Changes are returned as commands, to be shown before they are run. Running them twice does no harm.
+class Scheduler {
+ public:
+  using Commands = std::vector<Strings>;
+
+  virtual ~Scheduler() = default;
+  /// "slurm" or "kube".
+  virtual std::string_view kind() const = 0;
+  /// Every node, as of now. Throws std::runtime_error if the scheduler cannot be asked.
+  virtual std::vector<NodeState> nodes() = 0;
+
+  /// Once all have run, nodes() shows the node held for this reason.
+  virtual Commands drain(const std::string& node, const std::string& reason) const = 0;
+  virtual Commands resume(const std::string& node) const = 0;
+  /// Reboots once its jobs have ended, and keeps it held. Empty where the scheduler cannot.
+  virtual Commands reboot(const std::string& node, const std::string& reason) const = 0;
+
+  /// A lock kept by the scheduler itself, for which every muster of the cluster contends before it drains.
+  /// False if another holds it; throws std::runtime_error if it cannot be had at all. It lapses by itself
+  /// after `lock_seconds`, in case its holder dies. `node` is one that is about to be drained.
+  virtual bool try_lock(const std::string& node) = 0;
+  virtual void unlock() noexcept = 0;
+  static constexpr int lock_seconds = 120;
+};
+
+std::unique_ptr<Scheduler> slurm_scheduler();
+
+}  // namespace muster

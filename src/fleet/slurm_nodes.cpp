@@ -1,0 +1,87 @@
+#include "fleet/slurm_nodes.hpp"
+
+#include <map>
+
+#include "base/format.hpp"
+#include "base/process.hpp"
+
+namespace muster {
+namespace {
+
+/// "gpu:h100:4(S:0),gpu:a100:2,nic:1" has 6.
+int count_gpus(std::string_view resources) {
+  std::string plain;
+  for (const std::string_view piece : split(resources, '('))
+    plain += contains(piece, ")") ? after(piece, ")") : piece;
+  int64_t count = 0;
+  for (const std::string_view resource : split(plain, ',')) {
+    if (resource.starts_with("gpu:"))
+      count += parse_integer(resource.substr(resource.rfind(':') + 1)).value_or(0) & 0xFFFF;
+  }
+  return static_cast<int>(count);
+}
+
+/// A state is a word and flags: * not responding, ~ powered off, # powering up, % and ! powering down,
+/// @ reboot asked, ^ reboot under way, $ maintenance, - planned.
+void read_state(SlurmNode& node) {
+  const std::string_view state = node.state;
+  const auto flagged = [&](const char* flags) {
+    return state.find_first_of(flags) != std::string_view::npos;
+  };
+  const auto among = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [&](std::string_view word) { return contains(state, word); });
+  };
+  node.away = flagged("*@^") || among({"reboot"});
+  node.busy = among({"alloc", "mix", "completing", "draining", "failing"});
+  // While it reboots, the state says nothing of a drain; the reason does.
+  node.held = among({"drain", "down", "fail", "inval"}) || (node.away && !node.reason.empty());
+  if (among({"power"})) node.held = false;
+
+  if (node.held) {
+    node.obstacle = fmt("Slurm has it {}: {}", state, node.reason);
+  } else if (flagged("~#%!") || among({"power"})) {
+    node.obstacle = fmt("it is powered off or changing power ({}), and muster does not wake nodes", state);
+  } else if (node.busy) {
+    node.obstacle = fmt("it is busy with jobs ({})", state);
+  } else if (node.away || !among({"idle", "planned"}) || flagged("$")) {
+    node.obstacle = fmt("Slurm has it {}", state);
+  }
+}
+
+}  // namespace
+
+std::vector<SlurmNode> parse_sinfo(std::string_view text) {
+  std::vector<SlurmNode> nodes;
+  std::map<std::string_view, size_t> positions;
+  for (const std::string_view line : split(text, '\n')) {
+    const auto fields = split(line, '|');
+    if (fields.size() < 6) continue;
+    // A node has a line for each of its partitions.
+    const auto [known, fresh] = positions.emplace(fields[0], nodes.size());
+    if (fresh) {
+      SlurmNode& node = nodes.emplace_back();
+      node.name = fields[0];
+      node.state = lower(fields[1]);
+      node.gpus = count_gpus(fields[3]);
+      node.since = parse_number(fields[4]).value_or(0);
+      node.reason = printable(line.substr(static_cast<size_t>(fields[5].data() - line.data())));
+      if (node.reason == "none") node.reason.clear();
+      read_state(node);
+    }
+    SlurmNode& node = nodes[known->second];
+    node.partitions.emplace_back(before(fields[2], "*"));
+    node.in_default_partition = node.in_default_partition || fields[2].ends_with('*');
+  }
+  return nodes;
+}
+
+std::vector<SlurmNode> list_slurm_nodes() {
+  const auto answer = run_program({"env", "-u", "SINFO_PARTITION", "SLURM_TIME_FORMAT=%s", "sinfo", "--all",
+                                   "--Node", "--noheader", "--format=%N|%T|%P|%G|%H|%E"},
+                                  30);
+  if (!answer || !answer->ok())
+    throw std::runtime_error("cannot ask Slurm: " + (answer ? answer->failure() : answer.error().message()));
+  return parse_sinfo(answer->output);
+}
+
+}  // namespace muster

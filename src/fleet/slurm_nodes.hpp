@@ -1,0 +1,21 @@
+// Slurm's nodes, from sinfo. Its text is used because its JSON changes with each release.
+#pragma once
+
+#include "fleet/scheduler.hpp"
+
+namespace muster {
+
+struct SlurmNode : NodeState {
+  Strings partitions;
+  bool in_default_partition = false;
+  int gpus = 0;
+  /// Why a job of ours cannot start on it now, or "".
+  std::string obstacle;
+};
+
+/// Throws std::runtime_error if Slurm cannot be asked.
+std::vector<SlurmNode> list_slurm_nodes();
+/// Reads lines of "NAME|STATE|PARTITION|GRES|SINCE|REASON".
+std::vector<SlurmNode> parse_sinfo(std::string_view text);
+
+}  // namespace muster

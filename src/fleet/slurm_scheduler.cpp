@@ -1,0 +1,58 @@
+#include "base/format.hpp"
+#include "base/process.hpp"
+#include "fleet/slurm_nodes.hpp"
+
+namespace muster {
+namespace {
+
+constexpr const char* lock_name = "ReservationName=muster-drain-lock";
+
+/// scontrol strips double quotes from the ends of a reason.
+std::string as_reason(std::string reason) {
+  std::ranges::replace(reason, '"', '\'');
+  return "Reason=" + reason;
+}
+
+class SlurmScheduler final : public Scheduler {
+ public:
+  std::string_view kind() const override { return "slurm"; }
+
+  std::vector<NodeState> nodes() override {
+    const std::vector<SlurmNode> all = list_slurm_nodes();
+    return {all.begin(), all.end()};
+  }
+
+  Commands drain(const std::string& node, const std::string& reason) const override {
+    return {{"scontrol", "update", "NodeName=" + node, "State=DRAIN", as_reason(reason)}};
+  }
+
+  Commands resume(const std::string& node) const override {
+    return {{"scontrol", "update", "NodeName=" + node, "State=RESUME"}};
+  }
+
+  Commands reboot(const std::string& node, const std::string& reason) const override {
+    return {{"scontrol", "reboot", "nextstate=DOWN", as_reason(reason), node}};
+  }
+
+  /// Two reservations cannot share a name, and one ends by itself. It holds back only a node that is to be
+  /// drained.
+  bool try_lock(const std::string& node) override {
+    const auto made =
+        run_program({"scontrol", "create", lock_name, "StartTime=now", fmt("Duration={}", lock_seconds / 60),
+                     "Users=root", "Nodes=" + node, "Flags=IGNORE_JOBS,OVERLAP"},
+                    30);
+    if (made && made->ok()) return true;
+    const std::string words = made ? made->errors + made->output : made.error().message();
+    if (contains(lower(words), "duplicate")) return false;
+    throw std::runtime_error("cannot take the drain lock, a Slurm reservation: " +
+                             printable(before(words, "\n"), 200));
+  }
+
+  void unlock() noexcept override { run_program({"scontrol", "delete", lock_name}, 30); }
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> slurm_scheduler() { return std::make_unique<SlurmScheduler>(); }
+
+}  // namespace muster

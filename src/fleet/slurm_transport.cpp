@@ -1,0 +1,124 @@
+// Slurm: one job step for all nodes, in the allocation that we are in or in one of our own.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_set>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "fleet/slurm_nodes.hpp"
+#include "fleet/transport.hpp"
+
+namespace muster {
+namespace {
+
+class Slurm final : public Transport {
+ public:
+  Slurm(const SlurmOptions& options, const Needs& needs) {
+    // One node that dies must not end the step, nor one that finishes start a clock for the rest.
+    step_.command = {
+        "srun",     "--job-name=muster", "--ntasks-per-node=1", "--kill-on-bad-exit=0", "--no-kill",
+        "--wait=0", "--mpi=none",        "--cpu-bind=none",     "--input=all",          "--chdir=/",
+        "--quiet"};
+    step_.gives_shell = true;
+    const std::string allocation =
+        environment("SLURM_JOB_ID").empty() ? "" : environment("SLURM_JOB_NODELIST");
+    if (allocation.empty()) {
+      take_allocation(options, needs);
+    } else {
+      join_allocation(options, expand_names(allocation));
+    }
+    if (step_.nodes.empty()) return;
+
+    Strings chosen;
+    for (const size_t node : step_.nodes) chosen.push_back(names_[node]);
+    step_.command.insert(step_.command.end(),
+                         {fmt("--nodes={}", chosen.size()), fmt("--ntasks={}", chosen.size()),
+                          "--nodelist=" + fold_names(chosen), "sh"});
+    routes_.push_back(std::move(step_));
+  }
+
+  std::string_view kind() const override { return "slurm"; }
+  bool holds_nodes() const override { return true; }
+  std::vector<Route> new_routes() override { return std::move(routes_); }
+
+ private:
+  void add(const std::string& name, const std::string& obstacle, GapReason reason) {
+    if (obstacle.empty()) {
+      step_.nodes.push_back(names_.size());
+    } else {
+      routes_.push_back({.nodes = {names_.size()}, .obstacle = "not checked: " + obstacle, .reason = reason});
+    }
+    names_.push_back(name);
+  }
+
+  void join_allocation(const SlurmOptions& options, const Strings& allocated) {
+    const std::unordered_set<std::string> ours(allocated.begin(), allocated.end());
+    for (const std::string& name : options.nodes.empty() ? allocated : options.nodes) {
+      add(name, ours.contains(name) ? "" : "it is outside this job's allocation", GapReason::failed);
+    }
+    step_.command.emplace_back("--overlap");
+  }
+
+  /// A job runs in one partition: the one asked for, else the default, else the one with most of the nodes.
+  static std::string choose_partition(const SlurmOptions& options, const std::vector<SlurmNode>& nodes) {
+    std::map<std::string, size_t> sizes;
+    for (const SlurmNode& node : nodes) {
+      for (const std::string& partition : node.partitions) ++sizes[partition];
+    }
+    if (sizes.empty()) throw InputError("Slurm has no nodes");
+    if (!options.partition.empty()) {
+      Strings known;
+      for (const auto& [name, size] : sizes) known.push_back(name);
+      if (sizes.contains(options.partition)) return options.partition;
+      throw InputError(fmt("none of these nodes is in a partition '{}'{}", printable(options.partition),
+                           suggestion(options.partition, known)));
+    }
+    const auto in_default =
+        static_cast<size_t>(std::ranges::count(nodes, true, &SlurmNode::in_default_partition));
+    if (in_default == nodes.size() || (options.nodes.empty() && in_default > 0)) return "";
+    return std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; })->first;
+  }
+
+  void take_allocation(const SlurmOptions& options, const Needs& needs) {
+    std::vector<SlurmNode> nodes = list_slurm_nodes();
+    std::unordered_set<std::string> unknown(options.nodes.begin(), options.nodes.end());
+    if (!unknown.empty())
+      std::erase_if(nodes, [&](const SlurmNode& node) { return unknown.erase(node.name) == 0; });
+    if (!unknown.empty())
+      throw InputError("Slurm has no node " + printable(fold_names({unknown.begin(), unknown.end()}), 200));
+
+    const std::string partition = choose_partition(options, nodes);
+    std::unordered_set<int> gpu_counts;
+    for (const SlurmNode& node : nodes) {
+      const bool inside =
+          partition.empty() ? node.in_default_partition : contains(node.partitions, partition);
+      if (!inside && options.nodes.empty()) continue;
+      add(node.name, inside ? node.obstacle : "it is not in partition " + partition,
+          node.busy ? GapReason::busy : GapReason::failed);
+      if (inside && node.obstacle.empty()) gpu_counts.insert(node.gpus);
+    }
+
+    Strings& command = step_.command;
+    if (!partition.empty()) command.push_back("--partition=" + partition);
+    // srun must give up before we do, so that its reason is the one reported.
+    command.push_back(fmt("--immediate={:.0f}", std::max(1.0, needs.patience * 0.7)));
+    command.push_back(fmt("--time={:.0f}", std::ceil(needs.seconds / 60)));
+    // A job sees only the GPUs that it is given. Where their number differs, only --exclusive gives them all.
+    if (needs.exclusive || gpu_counts.size() > 1) command.insert(command.end(), {"--exclusive", "--mem=0"});
+    if (gpu_counts.size() == 1 && *gpu_counts.begin() > 0)
+      command.push_back(fmt("--gres=gpu:{}", *gpu_counts.begin()));
+  }
+
+  Route step_;
+  std::vector<Route> routes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> slurm_transport(const SlurmOptions& options, const Needs& needs) {
+  return std::make_unique<Slurm>(options, needs);
+}
+
+}  // namespace muster

@@ -1,0 +1,54 @@
+// What muster.yaml says of a cluster. docs/cluster-file.md describes the file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/request.hpp"
+
+namespace muster {
+
+/// Which nodes, and how to get there.
+struct Reach {
+  /// "ssh", "slurm" or "kube"; empty if nothing is said.
+  std::string via;
+  std::string hosts;
+  std::string host_file;
+  std::string jump;
+  std::string ssh_config;
+  std::optional<double> fanout;
+  std::string partition;
+  std::string selector;
+  std::string name_space;
+  std::string image;
+  std::string queue;
+};
+
+/// A known finding that is not to count for now. What is empty matches anything.
+struct Waiver {
+  std::string check;
+  Strings nodes;
+  std::string component;
+  std::string cause;
+  std::string reason;
+  /// Seconds since 1970.
+  double until = 0;
+};
+
+struct Retention {
+  double seconds = 90 * 86400;
+  double runs = 1000;
+};
+
+struct Cluster {
+  Reach reach;
+  std::string profile;
+  /// The most of the fleet that muster may hold out of service.
+  double drain_percent = 10;
+  Retention retention;
+  std::vector<SiteCheck> checks;
+  std::vector<Waiver> waivers;
+};
+
+}  // namespace muster
