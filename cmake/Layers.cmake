@@ -2,8 +2,10 @@
 # know each other. Each sees the headers of what it links and no others, so a wrong #include does not compile.
 set(MUSTER_LAYERS
     "cli"
+    "drain"
     "inspect"
-    "report"
+    "report,history"
+    "plan"
     "fleet,judge"
     "node"
     "formats"

@@ -66,7 +66,7 @@ for group in "${groups[@]}"; do
   case $group in
     build)
       apt_install g++ cmake ninja-build python3 libcli11-dev libfmt-dev nlohmann-json3-dev libpugixml-dev \
-        libyaml-cpp-dev zlib1g-dev
+        libsqlite3-dev libyaml-cpp-dev libzstd-dev zlib1g-dev
       ;;
     test) apt_install libgtest-dev python3-pytest time ;;
     beds) apt_install qemu-user binutils util-linux mount ;;

@@ -39,5 +39,7 @@ int dispatch(const Command& program, int count, char** values);
 Command check_command();
 Command burn_command();
 Command judge_command();
+Command nodes_command();
+Command runs_command();
 
 }  // namespace muster

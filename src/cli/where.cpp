@@ -9,6 +9,11 @@
 
 namespace muster {
 
+Option config_option(std::string& path) {
+  return {"--config", "FILE", "The cluster file (default: ./muster.yaml, then /etc/muster/muster.yaml)",
+          &path};
+}
+
 Options Where::options() {
   return {{"--hosts", "LIST", "These nodes, such as 'gpu[01-64]'; over SSH unless --slurm or --kube",
            &given_.hosts},
@@ -24,8 +29,7 @@ Options Where::options() {
           {"--jump", "HOST", "SSH through this host", &given_.jump},
           {"--ssh-config", "FILE", "SSH with this configuration", &given_.ssh_config},
           {"--fanout", "N", "SSH logins at once (default: 64)", &fanout_},
-          {"--config", "FILE", "The cluster file (default: ./muster.yaml, then /etc/muster/muster.yaml)",
-           &config_}};
+          config_option(config_)};
 }
 
 void Where::prepare() {

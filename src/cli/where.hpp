@@ -10,6 +10,8 @@
 
 namespace muster {
 
+Option config_option(std::string& path);
+
 class Where {
  public:
   Options options();
@@ -17,6 +19,7 @@ class Where {
   void prepare();
 
   const Cluster& cluster() const { return cluster_; }
+  bool is_local() const { return reach_.via == "local"; }
   /// The nodes that were named; empty for none.
   Strings named() const;
   std::unique_ptr<Transport> transport(const Needs& needs) const;

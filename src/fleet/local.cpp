@@ -14,7 +14,9 @@ class Local final : public Transport {
   Local() {
     std::array<char, 256> name{};
     gethostname(name.data(), name.size() - 1);
-    names_.emplace_back(name.data());
+    // In a hook or a job, Slurm says what it calls this node.
+    const std::string slurm_name = environment("SLURMD_NODENAME");
+    names_.push_back(slurm_name.empty() ? name.data() : slurm_name);
   }
 
   std::string_view kind() const override { return "local"; }

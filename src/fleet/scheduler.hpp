@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text.hpp"
+#include "model/run.hpp"
 
 namespace muster {
 
@@ -27,6 +27,19 @@ struct NodeState {
   double since = 0;
 
   bool held_by_us() const { return held && reason.starts_with(our_reason_prefix); }
+};
+
+/// A scheduler's nodes, to be found by what a run calls them.
+class NodeStates {
+ public:
+  explicit NodeStates(std::vector<NodeState> all);
+
+  /// By the node's name, else by its host name, with or without the domain. Null if there is none.
+  const NodeState* of(const Node& node) const;
+  const std::vector<NodeState>& all() const { return all_; }
+
+ private:
+  std::vector<NodeState> all_;
 };
 
 /// Changes are returned as commands, to be shown before they are run. Running them twice does no harm.

@@ -14,6 +14,9 @@ struct Evidence {
   /// A saved run's findings that belong to no node.
   std::vector<Finding> findings;
   bool injected = false;
+  /// What a saved run of live nodes covered.
+  std::optional<Level> level;
+  Selection selection;
 };
 
 /// Detects the kind of file. Throws InputError for one that is empty, truncated or of no known kind.

@@ -37,7 +37,7 @@ Event read_event(const Json& e) {
   };
   return {field(e, "name"),     integer("code"),         field(e, "detail"), field(e, "component"),
           number("value"),      number("most_in_a_day"), number("first"),    number("last"),
-          integer("boots_ago"), field(e, "line")};
+          integer("boots_ago"), field(e, "line"),        field(e, "repair")};
 }
 
 Reading read_reading(const Json& r) {
@@ -106,6 +106,11 @@ Evidence read_saved_run(std::string_view text) {
   if (format != Run::format)
     throw InputError(fmt("it is a run of format {}, and this muster reads format {}", format, Run::format));
   Evidence evidence{.findings = read_findings(root), .injected = member(root, "injected") == true};
+  evidence.level = parse_enum<Level>(field(root, "level"));
+  for (const auto& [name, list] :
+       {std::pair("only", &evidence.selection.only), {"skip", &evidence.selection.skip}}) {
+    for (const Json& item : elements(root, name)) list->push_back(text_of(item));
+  }
   for (const Json& node : elements(root, "nodes")) evidence.nodes.push_back(read_node(node));
   if (evidence.nodes.empty() && evidence.findings.empty())
     throw InputError("this run holds no nodes and no findings");

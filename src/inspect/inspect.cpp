@@ -3,15 +3,19 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "fleet/fleet.hpp"
-#include "formats/profile_file.hpp"
+#include "inspect/stress_guard.hpp"
 #include "judge/checks.hpp"
 #include "judge/judge.hpp"
 #include "judge/speed.hpp"
 
 namespace muster {
 namespace {
+
+/// Seconds over which the burns of a fleet start.
+constexpr double longest_stagger = 60;
 
 bool wants_stress(const InspectOptions& options) {
   const Selection& selection = options.request.selection;
@@ -62,7 +66,7 @@ class Inspection final : public Conversation {
       : run_(run),
         options_(options),
         progress_(progress),
-        profiles_(builtin_profiles(), options.profile),
+        guard_(transport.holds_nodes() || options.request.force, options.scheduler),
         fleet_(transport, run.nodes, needs_of(options).patience, options.request.timeout),
         states_(run.nodes.size()) {}
 
@@ -75,11 +79,11 @@ class Inspection final : public Conversation {
                                           "interrupted before it was fully checked");
       }
     }
-    judge_run(run_, profiles_);
+    judge();
   }
 
   void idle(size_t node) override {
-    NodeState& state = states_[node];
+    Progression& state = states_[node];
     if (state.step == Step::start) {
       Request request = options_.request;
       request.survey = true;
@@ -95,7 +99,7 @@ class Inspection final : public Conversation {
 
   /// Now that every GPU's peers are known, those that look slow are measured again before they are judged.
   void settled() override {
-    judge_run(run_, profiles_);
+    judge();
     for (size_t node = 0; node < states_.size(); ++node) {
       if (!fleet_.is_held(node)) continue;
       const Request request = retest_of(node);
@@ -113,16 +117,37 @@ class Inspection final : public Conversation {
  private:
   enum class Step : uint8_t { start, survey, tests, retest };
 
-  struct NodeState {
+  struct Progression {
     Step step = Step::start;
     std::vector<GpuChoice> gpus;
   };
 
+  void judge() {
+    if (options_.history != nullptr && !std::exchange(recalled_, true)) options_.history->recall(run_);
+    judge_run(run_, options_.standards);
+  }
+
+  /// A fleet that starts or stops burning all at once is a step of megawatts for its power supply. Burns
+  /// are equally long, so spacing their starts spaces their ends.
+  double wait_for_turn() {
+    if (options_.level < Level::burn) return 0;
+    const double now = steady_seconds();
+    const double start = std::max(next_burn_, now);
+    next_burn_ = start + std::min(1.0, longest_stagger / static_cast<double>(states_.size()));
+    return start - now;
+  }
+
   void follow_up(size_t index) {
     Node& node = run_.nodes[index];
     Request request = options_.request;
-    add_named(profiles_.of(node), node.observed, request);
+    add_named(options_.standards.profile_of(node), node.observed, request);
     if (wants_stress(options_)) request.gpus = states_[index].gpus = choose_gpus(node.observed);
+    request.site_checks.clear();
+    if (const std::string objection = request.gpus.empty() ? "" : guard_.objection(node);
+        !objection.empty()) {
+      node.observed.add_gap("gpu.stress", GapReason::busy, objection);
+      request.gpus = states_[index].gpus = {};
+    }
     if (!request.gpus.empty()) {
       request.stress = options_.level;
       // Load provokes Xids and errors, and makes counters rise. A driver that hung is not asked again.
@@ -132,7 +157,7 @@ class Inspection final : public Conversation {
       node.observed.add_gap("gpu.burn", GapReason::failed, "there is no GPU to burn");
     }
     if (request.asks_anything()) {
-      fleet_.ask(index, request);
+      fleet_.ask(index, request, request.gpus.empty() ? 0 : wait_for_turn());
     } else {
       fleet_.release(index);
     }
@@ -143,6 +168,7 @@ class Inspection final : public Conversation {
     request.stress = Level::standard;
     request.burn_seconds = 0;
     request.injection = {};
+    request.site_checks.clear();
     request.selection = {};
     Strings suspects;
     for (const Finding& finding : run_.nodes[index].findings) {
@@ -165,9 +191,11 @@ class Inspection final : public Conversation {
   Run& run_;
   const InspectOptions& options_;
   Progress& progress_;
-  ProfileChoice profiles_;
+  StressGuard guard_;
   Fleet fleet_;
-  std::vector<NodeState> states_;
+  std::vector<Progression> states_;
+  bool recalled_ = false;
+  double next_burn_ = 0;
 };
 
 }  // namespace
@@ -177,13 +205,14 @@ Needs needs_of(const InspectOptions& options) {
   longest.stress = options.level;
   const double patience = 3 * longest.timeout;
   // The survey, the tests, a second measurement, and waiting for the slowest node between them.
-  return {wants_stress(options), (2 * longest.longest()) - longest.burn_seconds + (2 * patience) + 120,
-          patience};
+  return {wants_stress(options),
+          (2 * longest.longest()) - longest.burn_seconds + (2 * patience) + longest_stagger + 60, patience};
 }
 
 Run inspect(Transport& transport, const InspectOptions& options, Progress& progress) {
-  validate(options.request.selection);
   Run run = start_run(options.level == Level::burn ? "burn" : "check");
+  run.via = transport.kind();
+  run.of_live_nodes = true;
   run.level = options.level;
   run.selection = options.request.selection;
   run.strict = options.strict;
@@ -192,7 +221,7 @@ Run inspect(Transport& transport, const InspectOptions& options, Progress& progr
 
   const double start = steady_seconds();
   Inspection(run, transport, options, progress).carry_out();
-  if (options.request.root != "/" && run.nodes.size() == 1) {
+  if (options.request.root != "/" && run.via == "local" && environment("SLURMD_NODENAME").empty()) {
     const std::string_view name = run.nodes[0].observed.host().text(metric::host_name);
     if (!name.empty()) run.nodes[0].name = printable(name);
   }

@@ -1,11 +1,13 @@
 // The main job: run the probes on every node, then judge.
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <string>
 
+#include "fleet/scheduler.hpp"
 #include "fleet/transport.hpp"
-#include "model/profile.hpp"
+#include "history/history.hpp"
+#include "judge/judge.hpp"
 #include "model/run.hpp"
 #include "report/progress.hpp"
 
@@ -15,9 +17,12 @@ struct InspectOptions {
   Level level = Level::standard;
   /// What every node is asked, apart from what depends on the node and on the round.
   Request request;
-  /// For all nodes, in place of the one that each would get.
-  std::optional<Profile> profile;
+  Standards standards;
   bool strict = false;
+  /// The past to compare with; may be null.
+  History* history = nullptr;
+  /// Opens a scheduler of this kind, to learn whether a node that runs its agent is drained.
+  std::function<std::unique_ptr<Scheduler>(std::string_view kind)> scheduler;
 };
 
 /// What the transport must get from its scheduler.

@@ -3,7 +3,6 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "formats/evidence.hpp"
-#include "formats/profile_file.hpp"
 #include "inspect/inspect.hpp"
 #include "judge/judge.hpp"
 
@@ -25,7 +24,6 @@ void keep_what_was_found(const std::vector<Finding>& saved, const Selection& sel
 }  // namespace
 
 Run judge_files(const Strings& paths, const InspectOptions& options) {
-  validate(options.request.selection);
   Run run = start_run("judge");
   run.selection = options.request.selection;
   run.strict = options.strict;
@@ -38,6 +36,11 @@ Run judge_files(const Strings& paths, const InspectOptions& options) {
     try {
       Evidence evidence = read_evidence(path);
       run.injected = run.injected || evidence.injected;
+      if (paths.size() == 1 && evidence.level) {
+        run.level = *evidence.level;
+        run.of_live_nodes = true;
+        if (run.selection.everything()) run.selection = evidence.selection;
+      }
       std::ranges::move(evidence.findings, std::back_inserter(run.findings));
       for (Node& node : evidence.nodes) {
         origins.push_back(path == "-" ? "stdin" : printable(path));
@@ -50,10 +53,10 @@ Run judge_files(const Strings& paths, const InspectOptions& options) {
   }
   if (!problems.empty()) throw InputError(join(problems, "\n"));
 
-  judge_run(run, ProfileChoice(builtin_profiles(), options.profile));
+  judge_run(run, options.standards);
   for (size_t i = 0; i < run.nodes.size(); ++i) {
     Node& node = run.nodes[i];
-    if (!options.profile) keep_what_was_found(saved[i], run.selection, node.findings);
+    if (!options.standards.forced) keep_what_was_found(saved[i], run.selection, node.findings);
     if (!node.name.empty()) continue;
     for (Finding& finding : node.findings) {
       finding.source = origins[i];

@@ -20,6 +20,9 @@ constexpr std::array checks = std::to_array<Check>({
     {"host.memlock", quick, "enough memory may be locked for RDMA", rules::memlock},
     {"host.modules", quick, "the profile's kernel modules are loaded", rules::modules},
     {"host.services", quick, "the profile's services are active", rules::services},
+    {"host.drift", quick, "versions and sizes are those of like nodes", rules::drift},
+    {"host.site", quick, "", rules::site},
+    {"host.nhc", quick, "", rules::nhc},
 
     {"kernel.log", quick, "the log was read", rules::kernel_log},
     {"kernel.xid", quick, "no Xid", rules::xid},

@@ -130,4 +130,36 @@ void services(const Subject& node, Verdicts& out) {
   }
 }
 
+/// Only ever a warning: in the middle of an upgrade the majority is the one that is behind.
+void drift(const Subject& node, Verdicts& out) {
+  for (const Trait& trait : node.peers.nodes() > 1 ? traits_of(node.observed) : std::vector<Trait>()) {
+    const Usual& usual = node.peers.usual(trait);
+    if (usual.nodes > 1) out.covered();
+    // The kernel's own share of memory varies a little.
+    if (trait.amount ? *trait.amount >= 0.98 * usual.amount.value_or(0) : trait.value == usual.value)
+      continue;
+    out.warn(std::string(trait.what), lower(trait.what), trait.amount ? Action::watch : Action::configure,
+             fmt("{}, where {} {} {}", trait.value, count_of(static_cast<double>(usual.nodes), "like node"),
+                 usual.nodes == 1 ? "has" : "have", usual.value));
+  }
+}
+
+void site(const Subject& node, Verdicts& out) {
+  for (const Reading* result : node.host.find_all(metric::site_result)) {
+    const Status status = parse_enum<Status>(before(result->text(), ":")).value_or(Status::unknown);
+    const Action action = status == Status::fail   ? Action::drain
+                          : status == Status::warn ? Action::watch
+                                                   : Action::none;
+    out.add(status, result->peer.str(), status == Status::pass ? Symbol() : result->peer, action,
+            std::string(after(result->text(), ": ")));
+  }
+}
+
+void nhc(const Subject& node, Verdicts& out) {
+  for (const std::string& line : node.profile.unsupported) {
+    out.skip(std::string(before(line, ":")), GapReason::unavailable,
+             fmt("muster does not support{}", after(line, ":")));
+  }
+}
+
 }  // namespace muster::rules

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "judge/checks.hpp"
 
@@ -46,11 +47,11 @@ void judge_node(const Run& run, const Subject& subject, const std::vector<Symbol
   for (const Gap& gap : gaps) {
     if (concerns(run.selection, gap)) findings.push_back(finding_of(gap, subject.observed));
   }
-  const bool reached = !subject.observed.parts.empty();
+  const bool reached = !subject.observed.parts.empty() || !subject.observed.events.empty();
   auto name = names.begin();
   for (const Check& check : all_checks()) {
     Verdicts out(*name++, findings);
-    if (check.rule == nullptr || !run.selection.wants(check.name)) continue;
+    if (check.rule == nullptr || !reached || !run.selection.wants(check.name)) continue;
     const size_t before = findings.size();
     check.rule(subject, out);
     const auto gap_here = [&](const Gap& gap) { return gap.check == check.name; };
@@ -61,7 +62,7 @@ void judge_node(const Run& run, const Subject& subject, const std::vector<Symbol
                                    [](const Finding& finding) { return finding.status != Status::skip; });
     if (out.was_covered() && !found && std::ranges::none_of(gaps, unanswered)) {
       out.pass({}, std::string(check.when_sound));
-    } else if (findings.size() == before && reached && run.command != "judge" && check.level <= run.level &&
+    } else if (findings.size() == before && run.of_live_nodes && check.level <= run.level &&
                std::ranges::none_of(gaps, gap_here)) {
       // So that a run records what it covered.
       out.skip({}, GapReason::unsupported, "nothing here to check");
@@ -75,18 +76,35 @@ void make_strict(std::vector<Finding>& findings) {
   }
 }
 
-}  // namespace
+/// What gave no answer cannot be waived: nobody knows what it would have said.
+void waive(const std::vector<Waiver>& waivers, double now, Node& node) {
+  for (Finding& finding : node.findings) {
+    if (finding.status != Status::warn && finding.status != Status::fail) continue;
+    const auto waiver = std::ranges::find_if(waivers, [&](const Waiver& w) {
+      return w.until > now && w.check == finding.check.view() &&
+             (w.cause.empty() || w.cause == finding.cause.view()) &&
+             (w.component.empty() || w.component == finding.component ||
+              w.component == finding.component_id) &&
+             (w.nodes.empty() || contains(w.nodes, node.name));
+    });
+    if (waiver == waivers.end()) continue;
+    finding.message = fmt("waived until {} ({}): {}", iso_time(waiver->until - 1).substr(0, 10),
+                          waiver->reason, finding.message);
+    finding.status = Status::skip;
+    finding.cause = waived_cause;
+    finding.action = Action::none;
+  }
+}
 
-const Profile& ProfileChoice::of(const Node& node) const {
+const Profile& pick_profile(const std::vector<Profile>& known, const Node& node) {
   static const Profile none;
-  if (forced_) return *forced_;
   const std::string_view size = node.observed.host().text(metric::vm_size);
   const auto named = [&](const Profile& profile) {
-    return profile.name == node.profile ||
-           std::ranges::any_of(profile.vm_sizes,
-                               [&](const std::string& known) { return equal_ignoring_case(known, size); });
+    return profile.name == node.profile || std::ranges::any_of(profile.vm_sizes, [&](const std::string& own) {
+             return equal_ignoring_case(own, size);
+           });
   };
-  if (const auto found = std::ranges::find_if(known_, named); found != known_.end()) return *found;
+  if (const auto found = std::ranges::find_if(known, named); found != known.end()) return *found;
 
   // A machine with several models has no one profile.
   std::string model;
@@ -99,19 +117,28 @@ const Profile& ProfileChoice::of(const Node& node) const {
     return fnmatch(pattern.c_str(), model.c_str(), FNM_CASEFOLD) == 0;
   };
   const auto found = std::ranges::find_if(
-      known_, [&](const Profile& p) { return std::ranges::any_of(p.gpu_models, matches); });
-  return found == known_.end() || model.empty() ? none : *found;
+      known, [&](const Profile& p) { return std::ranges::any_of(p.gpu_models, matches); });
+  return found == known.end() || model.empty() ? none : *found;
 }
 
-void judge_run(Run& run, const ProfileChoice& profiles) {
+}  // namespace
+
+Profile Standards::profile_of(const Node& node) const {
+  Profile profile = forced ? *forced : pick_profile(known, node);
+  if (amend) amend(node.name, profile);
+  return profile;
+}
+
+void judge_run(Run& run, const Standards& standards) {
   const Peers peers(run.nodes);
   std::vector<Symbol> names;
   for (const Check& check : all_checks()) names.emplace_back(check.name);
   for (Node& node : run.nodes) {
-    const Profile& profile = profiles.of(node);
+    const Profile profile = standards.profile_of(node);
     node.profile = profile.name;
     node.findings.clear();
-    judge_node(run, Subject(node.observed, profile, peers), names, node.findings);
+    judge_node(run, Subject(node, profile, peers), names, node.findings);
+    waive(standards.waivers, run.started, node);
     if (run.strict) make_strict(node.findings);
     node.findings.shrink_to_fit();
   }

@@ -121,7 +121,10 @@ void report_event(const Subject& node, const Event& event, Symbol cause, const s
     return other.name == event.name && other.code == event.code && other.subject == event.subject &&
            other.detail == event.detail;
   });
-  if (!cleared_by.empty() && meaning.action != Action::replace) {
+  if (!event.repair.empty()) {
+    message += fmt("; repaired: {}", event.repair);
+    meaning = {pass, Action::none, ""};
+  } else if (!cleared_by.empty() && meaning.action != Action::replace) {
     message += fmt("; cleared: {}", cleared_by);
     meaning = {pass, Action::none, ""};
   } else if (event.boots_ago > 0 && meaning.action != Action::replace) {

@@ -47,7 +47,64 @@ std::optional<Speed> speed_of(const Part& gpu, const Metric& metric) {
   return Speed{median(values), latest->method, static_cast<int>(by_partner.begin()->second.size())};
 }
 
-Peers::Peers(const std::vector<Node>& nodes) {
+std::vector<Trait> traits_of(const Observations& node) {
+  const Part& host = node.host();
+  std::vector<Trait> traits;
+  // Files that each show a part of some machine have nothing in common to go by.
+  if (host.text(metric::boot_id).empty()) return traits;
+  const auto gpus = node.all(PartKind::gpu);
+  std::string_view model;
+  for (const Part* gpu : gpus) model = std::max(model, gpu->text(metric::gpu_model));
+  const auto add = [&](std::string_view what, std::string_view among, std::string value,
+                       std::optional<double> amount = {}) {
+    Trait trait{fmt("{}\n{}\n{}\n{}", what, model, host.text(metric::vm_size), among), what, std::move(value),
+                amount};
+    const auto repeat = [&](const Trait& known) {
+      return known.group == trait.group && known.value == trait.value;
+    };
+    if (!trait.value.empty() && std::ranges::none_of(traits, repeat)) traits.push_back(std::move(trait));
+  };
+  add("driver", "", std::string(host.text(metric::driver_version)));
+  add("kernel", "", std::string(host.text(metric::kernel_release)));
+  for (const Part* gpu : gpus)
+    add("VBIOS", gpu->text(metric::gpu_model), std::string(gpu->text(metric::gpu_vbios)));
+  double fabric_rate = 0;
+  for (const Part* port : node.all(PartKind::rdma_port)) {
+    add("adapter firmware", port->text(metric::port_model), std::string(port->text(metric::port_firmware)));
+    if (port->text(metric::port_state) == "active")
+      fabric_rate += port->number(metric::port_rate).value_or(0);
+  }
+  // Machines without GPUs differ in size for every sort of reason.
+  if (model.empty()) return traits;
+  const auto add_amount = [&](std::string_view what, std::optional<double> amount, std::string_view unit) {
+    if (amount) add(what, "", fmt("{:.0f} {}", *amount, unit), amount);
+  };
+  add_amount("GPUs", gpus.size(), "GPUs");
+  add_amount("CPUs", host.number(metric::cpus_online), "CPUs");
+  add_amount("memory", host.number(metric::memory_total), "GiB");
+  add_amount("drives", host.number(metric::nvme_drives), "NVMe drives");
+  if (host.number(metric::rdma_ports)) add_amount("ports", fabric_rate, "Gb/s of active RDMA ports");
+  return traits;
+}
+
+void Peers::count_traits(const std::vector<Node>& nodes) {
+  std::map<std::pair<std::string, std::string>, Usual> tally;
+  for (const Node& node : nodes) {
+    for (const Trait& trait : traits_of(node.observed)) {
+      ++tally.try_emplace({trait.group, trait.value}, Usual{trait.value, trait.amount}).first->second.nodes;
+    }
+  }
+  // A tie goes to the newer version, or the larger amount.
+  for (const auto& [key, candidate] : tally) {
+    Usual& usual = usual_[key.first];
+    if (candidate.nodes > usual.nodes ||
+        (candidate.nodes == usual.nodes && natural_less(usual.value, candidate.value)))
+      usual = candidate;
+  }
+}
+
+Peers::Peers(const std::vector<Node>& nodes) : nodes_(nodes.size()) {
+  count_traits(nodes);
   std::unordered_map<std::string, std::vector<double>> values;
   for (const Node& node : nodes) {
     for (const Part& part : node.observed.parts) {

@@ -27,6 +27,25 @@ struct PeerGroup {
   double spread = 0;
 };
 
+/// Something that like nodes should have in common, such as a version or a number of parts.
+struct Trait {
+  /// Who is compared with whom.
+  std::string group;
+  /// "driver", "kernel", "memory".
+  std::string_view what;
+  std::string value;
+  /// Set for an amount, which is odd only when it is less than usual.
+  std::optional<double> amount;
+};
+std::vector<Trait> traits_of(const Observations& node);
+
+/// The commonest value of a trait.
+struct Usual {
+  std::string value;
+  std::optional<double> amount;
+  size_t nodes = 0;
+};
+
 class Peers {
  public:
   explicit Peers(const std::vector<Node>& nodes);
@@ -34,8 +53,15 @@ class Peers {
   /// The GPUs of the same model, settings and links that were measured by the same method, this one included.
   PeerGroup of(const Part& gpu, const Metric& metric, Symbol method) const;
 
+  const Usual& usual(const Trait& trait) const { return usual_.at(trait.group); }
+  size_t nodes() const { return nodes_; }
+
  private:
+  void count_traits(const std::vector<Node>& nodes);
+
+  size_t nodes_;
   std::unordered_map<std::string, PeerGroup> groups_;
+  std::unordered_map<std::string, Usual> usual_;
 };
 
 }  // namespace muster

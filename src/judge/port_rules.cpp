@@ -63,6 +63,16 @@ void report_down(const Part* port, Status status, std::string_view context, Verd
   }
 }
 
+void hold_to_rate(const Subject& node, const Part* port, double rate, std::string_view context,
+                  Verdicts& out) {
+  if (!is_active(port)) {
+    report_down(port, Status::fail, context, out);
+  } else if (rate_of(port) < rate) {
+    out.fail(port, "slow", Action::reseat, fmt("link at {} Gb/s, expected {}", rate_of(port), rate)).source =
+        node.profile.source;
+  }
+}
+
 void hold_to_profile(const Subject& node, const std::vector<Ports>& groups, Verdicts& out) {
   const double wanted = *node.profile.rdma_ports;
   const double rate = node.profile.rdma_rate.value_or(0);
@@ -73,14 +83,8 @@ void hold_to_profile(const Subject& node, const std::vector<Ports>& groups, Verd
                           ? Ports{}
                           : *likeliest;
   if (count_at(ports, rate) >= wanted) return;
-  for (const Part* port : ports) {
-    if (!is_active(port)) {
-      report_down(port, Status::fail, fmt("{} has {} active", node.profile_name(), wanted), out);
-    } else if (rate_of(port) < rate) {
-      out.fail(port, "slow", Action::reseat, fmt("link at {} Gb/s, expected {}", rate_of(port), rate))
-          .source = node.profile.source;
-    }
-  }
+  for (const Part* port : ports)
+    hold_to_rate(node, port, rate, fmt("{} has {} active", node.profile_name(), wanted), out);
   if (static_cast<double>(ports.size()) < wanted) {
     out.fail({}, "missing", Action::drain,
              fmt("{} found; {} has {}", count_of(static_cast<double>(ports.size()), "fabric port"),
@@ -163,6 +167,18 @@ void rdma_ports(const Subject& node, Verdicts& out) {
       out.add(Status::unknown, port, "failed", Action::retest, std::string(error));
     }
   }
+  for (const auto& [name, rate] : node.profile.named_ports) {
+    const Part* port = node.observed.find(PartKind::rdma_port, name);
+    // An adapter's only port goes by the adapter's name.
+    if (port == nullptr) port = node.observed.find(PartKind::rdma_port, before(name, ":"));
+    out.covered();
+    if (port == nullptr) {
+      out.fail(name, "missing", Action::drain, "no such port; " + node.profile_name() + " names it");
+    } else {
+      hold_to_rate(node, port, rate, node.profile_name() + " names it", out);
+    }
+  }
+  if (!node.profile.named_ports.empty()) return;
   const std::vector<Ports> groups = group_ports(node);
   if (node.profile.rdma_ports) {
     out.covered();
@@ -185,6 +201,12 @@ void interfaces(const Subject& node, Verdicts& out) {
   const Ports all = node.observed.all(PartKind::interface);
   for (const std::string& name : all.empty() ? Strings{} : node.profile.interfaces) {
     if (node.observed.find(PartKind::interface, name) == nullptr) {
+      out.fail(name, "missing", Action::drain, "no such interface; " + node.profile_name() + " names it");
+    }
+  }
+  const auto present = words(node.host.text(metric::interface_names));
+  for (const std::string& name : present.empty() ? Strings{} : node.profile.present_interfaces) {
+    if (std::ranges::find(present, name) == present.end()) {
       out.fail(name, "missing", Action::drain, "no such interface; " + node.profile_name() + " names it");
     }
   }

@@ -4,8 +4,13 @@
 
 namespace muster {
 
-Subject::Subject(const Observations& seen, const Profile& expected, const Peers& others)
-    : observed(seen), profile(expected), peers(others), host(seen.host()), gpus(seen.all(PartKind::gpu)) {
+Subject::Subject(const Node& node, const Profile& expected, const Peers& others)
+    : observed(node.observed),
+      earlier(node.earlier),
+      profile(expected),
+      peers(others),
+      host(observed.host()),
+      gpus(observed.all(PartKind::gpu)) {
   std::erase_if(gpus, [](const Part* gpu) {
     return !gpu->flag(metric::gpu_shown) || gpu->flag(metric::gpu_lost) || gpu->flag(metric::pci_silent);
   });
@@ -14,11 +19,20 @@ Subject::Subject(const Observations& seen, const Profile& expected, const Peers&
 std::optional<Rise> Subject::rise(const Part& part, const Metric& counter, Symbol peer) const {
   const Reading* first = nullptr;
   const Reading* last = nullptr;
-  for (const Reading& reading : part.readings) {
-    if (reading.is(counter) && reading.peer == peer) (first == nullptr ? first : last) = &reading;
+  for (const Part* source : {earlier.find_same(part), &part}) {
+    if (source == nullptr) continue;
+    for (const Reading& reading : source->readings) {
+      if (!reading.is(counter) || reading.peer != peer) continue;
+      if (first == nullptr || reading.number() < (last != nullptr ? last : first)->number()) {
+        first = &reading;
+        last = nullptr;
+      } else if (source == &part) {
+        last = &reading;
+      }
+    }
   }
   if (last == nullptr) return std::nullopt;
-  return Rise{std::max(last->number() - first->number(), 0.0), last->time - first->time};
+  return Rise{last->number() - first->number(), last->time - first->time};
 }
 
 const Part* Subject::at_address(std::string_view address) const {

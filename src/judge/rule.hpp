@@ -21,16 +21,18 @@ struct Rise {
 
 /// One node, with everything that it may be compared with.
 struct Subject {
-  Subject(const Observations& seen, const Profile& expected, const Peers& others);
+  Subject(const Node& node, const Profile& expected, const Peers& others);
 
   const Observations& observed;
+  const Observations& earlier;
   const Profile& profile;
   const Peers& peers;
   const Part& host;
   /// The GPUs that answer. Those that are missing or lost concern gpu.count alone.
   std::vector<const Part*> gpus;
 
-  /// None with only one sample. A counter that fell was reset, and has not risen.
+  /// Since the oldest sample of this run or of history. None with only one sample. A counter that fell was
+  /// reset, and has not risen.
   std::optional<Rise> rise(const Part& part, const Metric& counter, Symbol peer = {}) const;
   /// The GPU, port or drive at a PCI address, or null.
   const Part* at_address(std::string_view address) const;

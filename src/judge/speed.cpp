@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/statistics.hpp"
 #include "model/gpu_facts.hpp"
 
 namespace muster {
@@ -24,6 +25,10 @@ constexpr Tolerance against_typical{0.07, 0.15};
 // Copies reach 60% to 90% of the peak that the memory bus or the link declares, the least on a busy host.
 constexpr Tolerance against_peak{0.55, 0.75};
 
+// A GPU repeats its own figures closely, but the room and its neighbours' load change.
+constexpr Tolerance against_own_past{0.06, 0.12};
+
+constexpr size_t fewest_runs = 2;
 constexpr size_t fewest_peers = 3;
 constexpr size_t peers_for_a_spread = 30;
 
@@ -54,6 +59,16 @@ Tolerance tolerance_of(const PeerGroup& group) {
   return {against_peers.warn * doubt, against_peers.fail * doubt};
 }
 
+Series past_speeds(const Subject& node, const Part& gpu, const Metric& metric, Symbol method) {
+  Series past;
+  if (const Part* same = node.earlier.find_same(gpu)) {
+    for (const Reading* reading : same->find_all(metric)) {
+      if (reading->method == method) past.push_back(reading->number());
+    }
+  }
+  return past;
+}
+
 std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const Metric& metric,
                                     const Speed& speed, std::optional<double> peak) {
   std::vector<Comparison> found;
@@ -61,10 +76,15 @@ std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const 
     found.push_back(compare(speed.value, group.median, tolerance_of(group),
                             fmt("the median of {} like GPUs", group.count)));
   }
+  // A typical figure, and a past one, hold at the default power limit only.
+  const bool capped =
+      metric.unit == "TFLOP/s" && gpu.number(metric::power_limit) < gpu.number(metric::power_limit_default);
+  if (const Series past = past_speeds(node, gpu, metric, speed.method);
+      past.size() >= fewest_runs && !capped) {
+    found.push_back(compare(speed.value, median(past), against_own_past,
+                            fmt("its own median of {} earlier runs", past.size())));
+  }
   if (const Expectation* expected = expectation_for(node.profile, metric, speed.method)) {
-    // A typical figure holds at the default power limit only.
-    const bool capped =
-        metric.unit == "TFLOP/s" && gpu.number(metric::power_limit) < gpu.number(metric::power_limit_default);
     if (expected->floor) {
       found.push_back(
           compare(speed.value, *expected->floor, {1e-9, 1e-9}, "the floor of " + node.profile_name()));

@@ -92,7 +92,7 @@ std::string title_of(const Event& event, const Meaning& meaning) {
 void judge_burst(const Subject& node, const std::vector<const Event*>& events, Verdicts& out) {
   const auto standing = [&](const Event* event) {
     const Meaning meaning = xid_meaning(*event);
-    return meaning.status == Status::fail &&
+    return meaning.status == Status::fail && event->repair.empty() &&
            (meaning.action == Action::replace || recovery_from(node, *event, meaning).empty());
   };
   const auto cause = std::ranges::find_if(events, standing);

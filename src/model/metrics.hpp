@@ -16,6 +16,14 @@ inline constexpr Metric architecture{"host.architecture"};
 inline constexpr Metric kernel_release{"host.kernel"};
 inline constexpr Metric virtual_machine{"host.virtual"};
 inline constexpr Metric confinement{"host.confinement"};
+/// "slurm" or "kube": whose agent runs here, and so may start work at any moment.
+inline constexpr Metric scheduler{"host.scheduler"};
+/// The probe runs within a job, or in its prolog or epilog.
+inline constexpr Metric allocated{"host.allocated"};
+inline constexpr Metric physical_host{"host.azure.physical_host"};
+/// The peer names the check; the text is "pass", or "warn" or "fail", then ": " and its last words.
+inline constexpr Metric site_result{"host.site.result"};
+inline constexpr Metric interface_names{"net.names"};
 inline constexpr Metric vm_size{"host.azure.vm_size"};
 inline constexpr Metric azure_resource{"host.azure.resource_id"};
 inline constexpr Metric azure_vm_id{"host.azure.vm_id"};

@@ -108,6 +108,12 @@ const Part* Observations::find(PartKind kind, std::string_view key) const {
   return found == parts.end() ? nullptr : &*found;
 }
 
+const Part* Observations::find_same(const Part& other) const {
+  const auto found = std::ranges::find_if(
+      parts, [&](const Part& p) { return p.kind == other.kind && p.id() == other.id(); });
+  return found == parts.end() ? nullptr : &*found;
+}
+
 std::vector<const Part*> Observations::all(PartKind kind) const {
   std::vector<const Part*> found;
   for (const Part& part : parts) {
@@ -138,10 +144,8 @@ void Observations::merge(Observations later) {
 
   const auto older = static_cast<ptrdiff_t>(events.size());
   for (Event& event : later.events) {
-    const auto known = std::find_if(events.begin(), events.begin() + older, [&](const Event& e) {
-      return e.name == event.name && e.code == event.code && e.subject == event.subject &&
-             e.detail == event.detail && e.boots_ago == event.boots_ago;
-    });
+    const auto known = std::find_if(events.begin(), events.begin() + older,
+                                    [&](const Event& e) { return e.is_like(event); });
     if (known == events.begin() + older) {
       events.push_back(std::move(event));
     } else {

@@ -103,6 +103,14 @@ struct Event {
   int boots_ago = 0;
   /// The first of the lines.
   std::string line;
+  /// What was done about it, if someone has recorded a repair since its last line.
+  std::string repair;
+
+  /// The same thing about the same device in the same boot.
+  bool is_like(const Event& other) const {
+    return name == other.name && code == other.code && subject == other.subject && detail == other.detail &&
+           boots_ago == other.boots_ago;
+  }
 };
 
 enum class GapReason : uint8_t {
@@ -144,6 +152,8 @@ struct Observations {
   /// An empty part if nothing is known of the host.
   const Part& host() const;
   const Part* find(PartKind kind, std::string_view key) const;
+  /// The same physical part as one seen at another time, or null.
+  const Part* find_same(const Part& other) const;
   std::vector<const Part*> all(PartKind kind) const;
   bool empty() const { return parts.empty() && events.empty() && gaps.empty(); }
 

@@ -57,6 +57,11 @@ struct Profile {
   std::optional<double> rdma_rate;
   Strings interfaces;
 
+  /// What only an NHC file asks for: ports and interfaces by name, and the lines that muster cannot run.
+  std::vector<std::pair<std::string, double>> named_ports;
+  Strings present_interfaces;
+  Strings unsupported;
+
   std::vector<Expectation> expectations;
 };
 

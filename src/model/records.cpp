@@ -141,7 +141,7 @@ std::string encode(const Observations& observed) {
   }
   for (const Event& e : observed.events) {
     out.record("event", e.name.view(), e.code, e.detail, e.subject, e.count, e.most_in_a_day, e.first, e.last,
-               e.boots_ago, e.line);
+               e.boots_ago, e.line, e.repair);
   }
   for (const Gap& gap : observed.gaps)
     out.record("gap", gap.check, gap.component, name_of(gap.reason), gap.detail);
@@ -160,7 +160,7 @@ std::optional<Observations> decode_observations(std::string_view message) {
       observed.parts.push_back({in.enumerated<PartKind>(), in.text(), in.text(), in.text(), {}});
     } else if (tag == "event") {
       observed.events.push_back({in.symbol(), small_integer(in.number()), in.text(), in.text(), in.number(),
-                                 in.number(), in.number(), in.number(), small_integer(in.number()),
+                                 in.number(), in.number(), in.number(), small_integer(in.number()), in.text(),
                                  in.text()});
     } else if (tag == "gap") {
       observed.gaps.push_back({in.text(), in.text(), in.enumerated<GapReason>(), in.text()});

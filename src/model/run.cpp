@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "model/metrics.hpp"
 
 namespace muster {
 namespace {
@@ -37,6 +38,15 @@ int Run::exit_code() const {
   const Status worst = verdict();
   if (worst == Status::unknown) return 3;
   return worst == Status::fail || (strict && worst == Status::warn) ? 1 : 0;
+}
+
+std::string_view Run::scheduler() const {
+  if (via == "slurm" || via == "kube") return via;
+  for (const Node& node : nodes) {
+    if (const std::string_view agent = node.observed.host().text(metric::scheduler); !agent.empty())
+      return agent;
+  }
+  return "";
 }
 
 Run start_run(std::string command) {

@@ -38,11 +38,16 @@ struct Finding {
   bool is_blind_spot() const;
 };
 
+/// The cause of a finding that a waiver has turned into a skip.
+inline constexpr std::string_view waived_cause = "waived";
+
 struct Node {
   std::string name;
   std::string profile;
   Observations observed;
   std::vector<Finding> findings;
+  /// From history, and only while it is judged: its counters earlier in this boot, and its GPUs' past speeds.
+  Observations earlier;
 
   Status verdict() const;
 };
@@ -56,11 +61,17 @@ struct Run {
   double seconds = 0;
   /// "check", "burn" or "judge".
   std::string command;
+  /// How the nodes were reached: "local", "ssh", "slurm" or "kube"; empty for files.
+  std::string via;
+  /// Whole nodes were examined, to `level`; other tools' files show only a part of one.
+  bool of_live_nodes = false;
   Level level = Level::quick;
   Selection selection;
   bool strict = false;
   /// Errors were injected on purpose, so nothing may act on this run.
   bool injected = false;
+  /// It is in the history, so commands can name it.
+  bool stored = false;
   std::vector<Node> nodes;
   /// What belongs to no one node.
   std::vector<Finding> findings;
@@ -68,6 +79,8 @@ struct Run {
   Status verdict() const;
   /// 0 fit, 1 a fault, 3 could not tell.
   int exit_code() const;
+  /// "slurm" or "kube" if the nodes were reached through it or run its agent; else "".
+  std::string_view scheduler() const;
   /// The id's last part, which commands accept for the whole.
   std::string short_id() const { return id.substr(id.rfind('-') + 1); }
 };

@@ -41,6 +41,7 @@ void write_event(const Event& event, JsonWriter& json) {
   json.field("most_in_a_day", event.most_in_a_day);
   json.field("boots_ago", event.boots_ago);
   json.field("line", event.line);
+  json.optional_field("repair", event.repair);
 }
 
 void write_readings(const Observations& observed, JsonWriter& json) {
@@ -100,7 +101,8 @@ void write_json(const Run& run, Output& out) {
     json.field("verdict", name_of(run.verdict()));
     json.field("seconds", std::round(run.seconds * 1000) / 1000);
     json.field("command", run.command);
-    if (run.command != "judge") json.field("level", name_of(run.level));
+    json.optional_field("via", run.via);
+    if (run.of_live_nodes) json.field("level", name_of(run.level));
     json.field("only", run.selection.only);
     json.field("skip", run.selection.skip);
     json.field("strict", run.strict);

@@ -114,7 +114,7 @@ Concern fold(const std::vector<Placed>& group) {
 }  // namespace
 
 std::string headline(const Run& run) {
-  if (run.command == "judge") return files_headline(run);
+  if (!run.of_live_nodes) return files_headline(run);
   return run.nodes.size() == 1 ? one_node_headline(run) : fleet_headline(run);
 }
 
@@ -124,11 +124,11 @@ Strings circumstances(const Run& run) {
     facts = gpu_models(run.nodes[0]);
     if (!run.nodes[0].profile.empty()) facts.push_back("profile " + printable(run.nodes[0].profile));
   }
-  if (run.command != "judge") facts.emplace_back(name_of(run.level));
+  if (run.of_live_nodes) facts.emplace_back(name_of(run.level));
   if (!run.selection.only.empty()) facts.push_back("only " + join(run.selection.only, ","));
   if (!run.selection.skip.empty()) facts.push_back("without " + join(run.selection.skip, ","));
   if (run.injected) facts.emplace_back("errors injected");
-  if (run.command != "judge") facts.push_back(duration_text(run.seconds));
+  if (run.of_live_nodes) facts.push_back(duration_text(run.seconds));
   return facts;
 }
 
@@ -136,13 +136,14 @@ std::vector<Concern> concerns(const Run& run, bool everything) {
   std::map<std::tuple<int, std::string_view, std::string_view>, std::vector<Placed>> groups;
   const auto take = [&](std::string_view node, const Finding& finding) {
     // Whoever hands over a log wants to hear of its harmless Xids too.
-    const bool noted = run.command == "judge" && finding.status == Status::pass && !finding.cause.empty();
-    if (!everything && finding.status <= Status::pass && !finding.is_blind_spot() && !noted) return;
+    const bool noted = !run.of_live_nodes && finding.status == Status::pass && !finding.cause.empty();
+    const bool listed = noted || finding.is_blind_spot() || finding.cause.view() == waived_cause;
+    if (!everything && finding.status <= Status::pass && !listed) return;
     groups[{-static_cast<int>(finding.status), finding.check.view(), finding.cause.view()}].push_back(
         {node, &finding});
   };
   for (const Finding& finding : run.findings)
-    take(run.command == "judge" ? finding.source.view() : "fleet", finding);
+    take(!run.of_live_nodes ? finding.source.view() : "fleet", finding);
   for (const Node& node : run.nodes) {
     for (const Finding& finding : node.findings) take(node.name, finding);
   }

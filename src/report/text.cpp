@@ -20,17 +20,16 @@ std::string painted(std::string_view text, Status status, TextStyle style) {
 
 void write_concerns(const Run& run, TextStyle style, Output& out) {
   const std::vector<Concern> found = concerns(run, style.verbose);
-  const bool one_place = run.command != "judge"
-                             ? run.nodes.size() == 1
-                             : std::ranges::all_of(found, [&](const Concern& concern) {
-                                 return concern.nodes == found[0].nodes && run.nodes.size() <= 1;
-                               });
+  const bool one_place =
+      run.of_live_nodes ? run.nodes.size() == 1 : std::ranges::all_of(found, [&](const Concern& concern) {
+        return concern.nodes == found[0].nodes && run.nodes.size() <= 1;
+      });
   std::vector<Strings> rows;
   for (const Concern& concern : found) {
     const Finding& finding = *concern.example;
     std::string label(name_of(finding.status));
     for (char& c : label) c = static_cast<char>(c - 'a' + 'A');
-    const bool own_file = run.command == "judge" && !run.findings.empty();
+    const bool own_file = !run.of_live_nodes && !run.findings.empty();
     rows.push_back({label, one_place && !own_file ? "" : concern.nodes, printable(finding.check.view()),
                     concern.components, concern.message, std::string(advice(finding))});
   }
@@ -90,6 +89,10 @@ void write_text(const Run& run, TextStyle style, Output& out) {
   out << "\n";
   write_concerns(run, style, out);
   if (run.nodes.size() == 1) write_figures(run.nodes[0], out);
+  if (!run.stored || !run.of_live_nodes || run.verdict() == Status::pass) return;
+  const bool drainable = run.verdict() == Status::fail && !run.injected && !run.scheduler().empty();
+  out << "\n" << (drainable ? fmt("Next: muster nodes drain --run {}      ", run.short_id()) : "");
+  out << "Details: muster runs show " << run.short_id() << " -v\n";
 }
 
 }  // namespace muster

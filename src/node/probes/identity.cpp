@@ -24,6 +24,30 @@ std::string confinement(const Machine& machine) {
   return in_job || contains(groups, "/job_") ? "job" : "";
 }
 
+namespace {
+
+std::string_view scheduler_agent(const Machine& machine) {
+  for (const Path& process : machine.at("/proc").children()) {
+    const std::string name = is_digit(process.name()[0]) ? (process / "comm").text() : "";
+    if (name == "slurmd") return "slurm";
+    if (name == "kubelet" || name.starts_with("k3s")) return "kube";
+  }
+  return "";
+}
+
+/// Hyper-V tells its guest of the host in records of a 512-byte key and a 2,048-byte value.
+std::string physical_host(const Machine& machine) {
+  constexpr size_t key_bytes = 512;
+  constexpr size_t record_bytes = key_bytes + 2048;
+  const std::string pool = read_file(machine.at("/var/lib/hyperv/.kvp_pool_3").str()).value_or("");
+  for (size_t at = 0; at + record_bytes <= pool.size(); at += record_bytes) {
+    if (std::string_view(&pool[at]) == "PhysicalHostName") return printable(&pool[at + key_bytes]);
+  }
+  return "";
+}
+
+}  // namespace
+
 void probe_identity(const Machine& machine, Reporter& out) {
   Part& host = out.seen.host();
   const Path kernel = machine.at("/proc/sys/kernel");
@@ -36,6 +60,9 @@ void probe_identity(const Machine& machine, Reporter& out) {
   if (machine.live && uname(&system) == 0) host.add_text(metric::architecture, system.machine);
   host.add(metric::virtual_machine, is_virtual_machine(machine.root));
   host.add_text(metric::confinement, confinement(machine));
+  host.add_text(metric::physical_host, physical_host(machine));
+  host.add_text(metric::scheduler, scheduler_agent(machine));
+  if (!environment("SLURM_JOB_ID").empty() || confinement(machine) == "job") host.add(metric::allocated, 1);
 }
 
 }  // namespace muster

@@ -71,7 +71,9 @@ void probe_rdma(const Machine& machine, Reporter& out) {
 }
 
 void probe_interfaces(const Machine& machine, Reporter& out) {
+  Strings names;
   for (const Path& interface : machine.at("/sys/class/net").children()) {
+    names.push_back(interface.name());
     // Bridges and the veths of containers come and go; only hardware and its bonds count.
     const bool hardware = (interface / "device").exists() || (interface / "bonding").exists();
     if (!hardware || (interface / "device/physfn").exists()) continue;
@@ -86,6 +88,7 @@ void probe_interfaces(const Machine& machine, Reporter& out) {
     part.add(metric::net_carrier_lost, (interface / "carrier_down_count").number());
     part.add(metric::net_crc_errors, (interface / "statistics/rx_crc_errors").number());
   }
+  out.seen.host().add_text(metric::interface_names, join(names, " "));
 }
 
 }  // namespace muster

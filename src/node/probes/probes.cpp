@@ -59,6 +59,7 @@ Jobs passive_jobs(const Request& request, bool ask_driver) {
   if (!request.modules.empty() || !request.services.empty()) {
     add({"the service probe", "host.services", {}, probe_modules_and_services});
   }
+  for (const SiteCheck& check : request.site_checks) jobs.push_back(site_job(check));
   std::ranges::move(mount_jobs(machine), std::back_inserter(jobs));
   return jobs;
 }

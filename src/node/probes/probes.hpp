@@ -32,6 +32,7 @@ void probe_amd(const Machine& machine, Reporter& out);
 void probe_rdma(const Machine& machine, Reporter& out);
 void probe_interfaces(const Machine& machine, Reporter& out);
 void probe_nvme(const Machine& machine, Reporter& out);
+Job site_job(const SiteCheck& check);
 /// One job for each file system, so that a dead one hides no other.
 Jobs mount_jobs(const Machine& machine);
 

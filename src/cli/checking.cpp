@@ -1,0 +1,160 @@
+#include "cli/checking.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+
+#include "base/clock.hpp"
+#include "base/interrupt.hpp"
+#include "cli/values.hpp"
+#include "formats/nhc.hpp"
+#include "formats/profile_file.hpp"
+#include "judge/checks.hpp"
+
+namespace muster {
+namespace {
+
+Injection parse_injection(const Strings& values) {
+  Injection injection;
+  for (const std::string& value : list_option(values)) {
+    const std::string_view text = after(value, ":");
+    const int64_t number = parse_integer(text, text.starts_with("0x") ? 16 : 10).value_or(-1);
+    if (value.starts_with("sm:") && number >= 0 && number < 1024) {
+      injection.sm = static_cast<int>(number);
+    } else if (value.starts_with("memory:") && number >= 0 && number < int64_t{1} << 50) {
+      injection.memory = number;
+    } else {
+      throw InputError(
+          fmt("--inject takes sm:NUMBER or memory:OFFSET, such as sm:17 or memory:0x1000; not '{}'",
+              printable(value)));
+    }
+  }
+  return injection;
+}
+
+void review(const Waiver& waiver) {
+  Strings names;
+  for (const Check& check : all_checks()) names.emplace_back(check.name);
+  if (!contains(names, waiver.check)) {
+    throw InputError(fmt("the cluster file waives '{}', which is no check{}", printable(waiver.check),
+                         suggestion(waiver.check, names)));
+  }
+  if (waiver.until < wall_seconds())
+    tell(fmt("muster: the waiver of {} ({}) has expired\n", waiver.check, printable(waiver.reason)));
+}
+
+}  // namespace
+
+void tell(std::string_view text) { write_all(STDERR_FILENO, text); }
+
+std::unique_ptr<History> open_history_if_possible() {
+  try {
+    return History::open();
+  } catch (const std::runtime_error& error) {
+    tell(fmt("muster: going on without the history: {}\n", error.what()));
+    return nullptr;
+  }
+}
+
+void store_if_possible(History* history, Run& run, const Cluster& cluster) {
+  try {
+    if (history != nullptr) history->store(run, cluster.retention);
+  } catch (const std::runtime_error& error) {
+    tell(fmt("muster: this run is not in the history: {}\n", error.what()));
+  }
+}
+
+Options Judging::options() {
+  return {
+      {"--profile", "NAME|FILE", "Expect this type of machine (default: picked automatically)", &profile_},
+      {"--nhc", "FILE", "Expect what this NHC configuration does", &nhc_},
+      {"--only", "GROUP,..", "Only these groups or checks: host, kernel, gpu, nvlink, ib, net, storage",
+       &only_},
+      {"--skip", "GROUP,..", "Not these groups or checks", &skip_},
+      {"--strict", "", "Exit 1 on warnings, and 3 on checks skipped for lack of permission or a library",
+       &strict_}};
+}
+
+InspectOptions Judging::settings(const Cluster& cluster) const {
+  InspectOptions result{.standards = {.known = builtin_profiles(), .waivers = cluster.waivers},
+                        .strict = strict_};
+  result.request.selection = {list_option(only_), list_option(skip_)};
+  validate(result.request.selection);
+  for (const Waiver& waiver : cluster.waivers) review(waiver);
+  if (const std::string& name = profile_.empty() ? cluster.profile : profile_; !name.empty())
+    result.standards.forced = load_profile(name);
+  if (!nhc_.empty()) {
+    result.standards.amend = [file = NhcFile(nhc_)](const std::string& node, Profile& profile) {
+      file.amend(node, profile);
+    };
+  }
+  return result;
+}
+
+Options Probing::options() {
+  return Options{
+             {"--timeout", "TIME", "For a passive probe; a login gets 3 times it, GPU tests 6 (default: 10s)",
+              &timeout_},
+             {"--root", "DIR", "Read sys/, proc/, dev/ and etc/ under this folder of each node", &root_}} +
+         judging_.options();
+}
+
+Options Probing::test_options(const std::string& default_duration) {
+  return {
+      {"--duration", "TIME", fmt("How long to burn (default: {})", default_duration), &duration_},
+      {"--max-temp", "CELSIUS", "Stop a burn here, if that is below the GPU's own slowdown temperature",
+       &max_temperature_},
+      {"--force", "", "Test GPUs that are in use, or that a scheduler could give work; this can crash a job",
+       &force_},
+      {"--inject", "sm:N|memory:OFFSET", "Flip one bit on purpose, to prove that it is caught", &inject_}};
+}
+
+void Probing::fill_burn(Level level, Request& request) const {
+  if (level < Level::burn) {
+    if (duration_.empty() && max_temperature_.empty()) return;
+    throw InputError("--duration and --max-temp are about the burn; add --level deep, or use `muster burn`");
+  }
+  const std::string length = !duration_.empty() ? duration_ : level == Level::burn ? "15m" : "2m";
+  request.burn_seconds = std::round(duration_option("--duration", length, 1, 86400));
+  if (!max_temperature_.empty())
+    request.max_temperature = number_option("--max-temp", max_temperature_, 1, 120);
+}
+
+InspectOptions Probing::settings(Level level, const Where& where) const {
+  InspectOptions result = judging_.settings(where.cluster());
+  result.level = level;
+  result.scheduler = [&where](std::string_view kind) { return where.scheduler(kind); };
+  Request& request = result.request;
+  fill_burn(level, request);
+  request.timeout = duration_option("--timeout", timeout_, 0.1, 3600);
+  request.force = force_;
+  if (request.selection.wants("host.site")) request.site_checks = where.cluster().checks;
+  request.injection = parse_injection(inject_);
+  if ((level == Level::quick && request.injection.any()) ||
+      (level == Level::burn && request.injection.memory >= 0)) {
+    throw InputError("--inject names a test that this level does not run; use `muster check`");
+  }
+  const Path root(root_);
+  request.root = where.is_local() ? root.resolved().str() : root_;
+  if (where.is_local() && !(root / "sys").exists() && !(root / "proc").exists() && !(root / "dev").exists()) {
+    throw InputError(fmt("--root {} holds no sys/, proc/ or dev/ folder", printable(root_)));
+  }
+  return result;
+}
+
+Run check_and_store(Transport& transport, InspectOptions settings, History* history, const Cluster& cluster) {
+  catch_interrupts();
+  settings.history = history;
+  Progress progress(settings.level == Level::burn ? "Burning" : "Checking");
+  Run run = inspect(transport, settings, progress);
+  store_if_possible(history, run, cluster);
+  return run;
+}
+
+std::unique_ptr<Scheduler> scheduler_for(const Where& where, std::string_view hint) {
+  auto scheduler = where.scheduler(hint);
+  if (!scheduler) throw InputError("which scheduler has these nodes? Add --slurm or --kube");
+  return scheduler;
+}
+
+}  // namespace muster

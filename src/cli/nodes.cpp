@@ -1,0 +1,197 @@
+// muster nodes.
+
+#include <unistd.h>
+
+#include <set>
+
+#include "base/interrupt.hpp"
+#include "cli/checking.hpp"
+#include "cli/tabulating.hpp"
+
+namespace muster {
+namespace {
+
+/// What the commands that act on a stored run take.
+struct Given {
+  std::string run_name = "last";
+  bool yes = false;
+  Where where;
+  Tabulating table;
+  std::unique_ptr<History> history;
+
+  Options options() {
+    return Options{{"--run", "RUN", "The run to go by (default: last)", &run_name},
+                   {"--yes", "", "Go ahead", &yes}} +
+           where.options() + table.options();
+  }
+
+  /// The run, with only the nodes that were named, if any were.
+  Run load() {
+    where.prepare();
+    history = History::open();
+    Run run = history->load(run_name);
+    const Strings named = where.named();
+    std::set<std::string> missing(named.begin(), named.end());
+    if (!named.empty())
+      std::erase_if(run.nodes, [&](const Node& node) { return missing.erase(node.name) == 0; });
+    if (!missing.empty())
+      throw InputError(
+          fmt("run {} did not check {}", run.short_id(), fold_names({missing.begin(), missing.end()})));
+    return run;
+  }
+
+  Acting acting() const {
+    const int fd = table.wants_json() ? STDERR_FILENO : STDOUT_FILENO;
+    return {yes, history.get(), [fd](std::string_view text) { write_all(fd, text); }};
+  }
+
+  int finish(const Outcome& outcome) const {
+    Listing listing{"steps", {"action", "node", "detail", "state"}, {}};
+    for (const Step& step : outcome.plan)
+      listing.rows.push_back({step.action, step.subject, step.detail, yes ? "done" : "planned"});
+    if (table.wants_json() || table.has_file()) table.deliver(listing);
+    return outcome.refused ? 1 : 0;
+  }
+};
+
+Command drain_command() {
+  struct Drain : Given {
+    std::string percent;
+    bool reboot = false;
+    std::string wait = "1h";
+    Probing probing;
+  };
+  const auto given = std::make_shared<Drain>();
+  const auto act = [given] {
+    const Run run = given->load();
+    const Where& where = given->where;
+    const auto scheduler = scheduler_for(where, run.scheduler());
+    const double percent = given->percent.empty() ? where.cluster().drain_percent
+                                                  : number_option("--max-percent", given->percent, 0, 100);
+    catch_interrupts();
+    if (!given->reboot) return given->finish(drain_nodes(run, *scheduler, percent, given->acting()));
+    // Slurm starts no job on a drained node, so the retest goes by SSH.
+    const InspectOptions settings = given->probing.settings(run.level, where);
+    const auto retest = [&](const Strings& nodes) {
+      return check_and_store(*where.ssh_to(nodes, needs_of(settings)), settings, given->history.get(),
+                             where.cluster());
+    };
+    return given->finish(reboot_nodes(
+        run, *scheduler, percent, duration_option("--wait", given->wait, 1, 1e6), retest, given->acting()));
+  };
+  return {
+      "drain",
+      "Take the nodes that failed a run out of service",
+      {"muster nodes drain --run 7f3a", "muster nodes drain --run 7f3a --hosts gpu017 --reboot --yes"},
+      given->options() +
+          Options{
+              {"--max-percent", "N", "The most of the scheduler's nodes that muster may hold (default: 10)",
+               &given->percent},
+              {"--reboot", "", "Slurm: then reboot them, check them over SSH, and resume those that pass",
+               &given->reboot},
+              {"--wait", "TIME", "With --reboot: how long their jobs and the reboot may take (default: 1h)",
+               &given->wait}} +
+          given->probing.options(),
+      act};
+}
+
+Command resume_command() {
+  const auto given = std::make_shared<Given>();
+  return {"resume",
+          "Put nodes that muster drained back, if a later run shows them fit",
+          {"muster check --hosts gpu017 && muster nodes resume --yes"},
+          given->options(),
+          [given] {
+            const Run run = given->load();
+            return given->finish(
+                resume_nodes(run, *scheduler_for(given->where, run.scheduler()), given->acting()));
+          }};
+}
+
+Command report_command() {
+  const auto given = std::make_shared<Given>();
+  const auto folder = std::make_shared<std::string>("muster-evidence");
+  return {"report",
+          "Write the evidence on failed nodes for a vendor, and send Azure's Guest Health Report",
+          {"muster nodes report --run 7f3a --hosts gpu017", "muster nodes report --run 7f3a --yes"},
+          given->options() +
+              Options{{"--into", "DIR", "Where the evidence goes (default: muster-evidence)", folder.get()}},
+          [=] {
+            const Run run = given->load();
+            return given->finish(report_nodes(run, *folder, given->acting()));
+          }};
+}
+
+Command list_command() {
+  const auto where = std::make_shared<Where>();
+  const auto table = std::make_shared<Tabulating>();
+  const auto list = [=] {
+    where->prepare();
+    const auto history = open_history_if_possible();
+    const Strings named = where->named();
+    std::vector<NodeState> states;
+    if (const auto scheduler = where->scheduler("")) {
+      states = scheduler->nodes();
+      if (!named.empty())
+        std::erase_if(states, [wanted = std::set(named.begin(), named.end())](const NodeState& s) {
+          return !wanted.contains(s.name);
+        });
+    } else {
+      for (const std::string& name : named.empty() ? local_transport()->names() : named)
+        states.push_back({name});
+    }
+    Listing listing{"nodes", {"name", "state", "held_by", "verdict", "run", "reason"}, {}};
+    for (const NodeState& state : states) {
+      const auto [verdict, run] =
+          history ? history->last_verdict(state.name) : std::pair<std::string, std::string>();
+      listing.rows.push_back({state.name, state.state,
+                              state.held_by_us() ? "muster"
+                              : state.held       ? "other"
+                                                 : "",
+                              verdict, run, state.reason});
+    }
+    table->deliver(listing);
+    return 0;
+  };
+  return {"list",
+          "List nodes, with the scheduler's state and the latest verdict",
+          {"muster nodes list --slurm"},
+          where->options() + table->options(),
+          list};
+}
+
+Command repaired_command() {
+  struct Repair {
+    std::string node;
+    std::string component;
+    std::string note;
+  };
+  const auto given = std::make_shared<Repair>();
+  return {"repaired",
+          "Record a repair, which clears the faults that a node has logged so far",
+          {"muster nodes repaired gpu017 --component gpu3 --note 'reseated the board'"},
+          {{"NODE", "", "As the runs name it", &given->node, true},
+           {"--component", "NAME", "Only this part's faults, counters and past speeds", &given->component},
+           {"--note", "TEXT", "What was done", &given->note, true}},
+          [given] {
+            if (trim(given->note).empty()) throw InputError("--note must say what was done");
+            const size_t faults =
+                History::open()->record_repair(given->node, given->component, printable(given->note));
+            write_all(STDOUT_FILENO,
+                      fmt("Recorded. It clears {} so far; check the node again to resume it.\n",
+                          count_of(static_cast<double>(faults), "logged event")));
+            return 0;
+          }};
+}
+
+}  // namespace
+
+Command nodes_command() {
+  return {
+      .name = "nodes",
+      .summary = "Drain, resume and report nodes",
+      .examples = {"muster nodes list --slurm", "muster nodes drain --run last"},
+      .commands = {list_command(), drain_command(), resume_command(), repaired_command(), report_command()}};
+}
+
+}  // namespace muster

@@ -1,0 +1,138 @@
+// muster runs.
+
+#include "base/clock.hpp"
+#include "cli/checking.hpp"
+#include "cli/tabulating.hpp"
+#include "formats/cluster_file.hpp"
+
+namespace muster {
+namespace {
+
+Listing listing_of(const std::vector<RunSummary>& runs) {
+  Listing listing{"runs", {"id", "started", "command", "level", "verdict", "nodes", "failed"}, {}};
+  for (const RunSummary& r : runs)
+    listing.rows.push_back({r.id, iso_time(r.started), r.command, r.level, r.verdict, r.nodes, r.failed});
+  return listing;
+}
+
+Listing list_offenders(History& history) {
+  Listing listing{"offenders", {"incidents", "node", "component", "identity", "last", "checks"}, {}};
+  for (const Offender& o : history.offenders())
+    listing.rows.push_back({o.incidents, o.node, o.component, o.identity, iso_time(o.last), o.checks});
+  return listing;
+}
+
+Listing list_deeds(History& history) {
+  Listing listing{"actions", {"time", "user", "action", "node", "run", "detail"}, {}};
+  for (const Deed& d : history.deeds())
+    listing.rows.push_back({iso_time(d.time), d.user, d.action, d.node, d.run, d.detail});
+  return listing;
+}
+
+Command listing_command(const std::string& name, std::string summary,
+                        const std::function<Listing(History&)>& make) {
+  const auto table = std::make_shared<Tabulating>();
+  return {name, std::move(summary), {"muster runs " + name}, table->options(), [=] {
+            table->deliver(make(*History::open()));
+            return 0;
+          }};
+}
+
+Option run_argument(std::string& name) {
+  return {"RUN", "", "An id, its last part, or 'last' (the default)", &name};
+}
+
+Command show_command() {
+  const auto name = std::make_shared<std::string>("last");
+  const auto reporting = std::make_shared<Reporting>();
+  return {"show",
+          "Report a stored run again, with its exit code",
+          {"muster runs show last -v", "muster runs show 7f3a --format html -o run.html"},
+          Options{run_argument(*name)} + reporting->options(),
+          [=] {
+            const Run run = History::open()->load(*name);
+            reporting->prepare();
+            return reporting->deliver(run);
+          }};
+}
+
+Command diff_command() {
+  const auto earlier = std::make_shared<std::string>();
+  const auto later = std::make_shared<std::string>("last");
+  const auto table = std::make_shared<Tabulating>();
+  return {"diff",
+          "Show what changed between two runs",
+          {"muster runs diff 7f3a last"},
+          Options{{"EARLIER", "", "A run", earlier.get(), true}, run_argument(*later)} + table->options(),
+          [=] {
+            const auto history = History::open();
+            table->deliver(differences(history->load(*earlier), history->load(*later)));
+            return 0;
+          }};
+}
+
+Command profile_command() {
+  const auto name = std::make_shared<std::string>("last");
+  const auto path = std::make_shared<std::string>();
+  return {"profile",
+          "Write a known-good run as a profile",
+          {"muster runs profile last -o our-nodes.yaml"},
+          {run_argument(*name), {"-o,--output", "FILE", "Write to this file", path.get()}},
+          [=] {
+            Destination destination(*path);
+            write_profile_of(History::open()->load(*name), destination.out());
+            destination.finish();
+            return 0;
+          }};
+}
+
+Command prune_command() {
+  struct Given {
+    std::string keep;
+    std::string max_runs;
+    std::string config;
+    bool yes = false;
+    Tabulating table;
+  };
+  const auto given = std::make_shared<Given>();
+  const auto run = [given] {
+    Retention retention = load_cluster(given->config).retention;
+    if (!given->keep.empty()) retention.seconds = duration_option("--keep", given->keep, 0, 1e10);
+    if (!given->max_runs.empty()) retention.runs = number_option("--max-runs", given->max_runs, 1, 1e9);
+    const auto history = History::open();
+    const std::vector<RunSummary> old = history->expired(retention);
+    given->table.deliver(listing_of(old));
+    if (given->yes) history->prune(retention);
+    if (!old.empty())
+      tell(given->yes ? "These runs were deleted.\n"
+                      : "Nothing was changed. Add --yes to delete these runs.\n");
+    return 0;
+  };
+  return {"prune",
+          "Delete old runs; each new run does so too, by muster.yaml's retention",
+          {"muster runs prune --keep 30d --yes"},
+          Options{{"--keep", "TIME", "Keep the runs of this long (default: 90d)", &given->keep},
+                  {"--max-runs", "N", "Keep at most this many (default: 1000)", &given->max_runs},
+                  {"--yes", "", "Go ahead", &given->yes},
+                  config_option(given->config)} +
+              given->table.options(),
+          run};
+}
+
+}  // namespace
+
+Command runs_command() {
+  return {.name = "runs",
+          .summary = "Look at the history",
+          .examples = {"muster runs list", "muster runs show last"},
+          .commands = {
+              listing_command("list", "List the stored runs, the newest first",
+                              [](History& h) { return listing_of(h.list()); }),
+              show_command(), diff_command(), profile_command(),
+              listing_command("offenders", "Rank the parts that have failed, by incidents", list_offenders),
+              listing_command("actions", "List what was drained, resumed, rebooted, repaired and reported",
+                              list_deeds),
+              prune_command()}};
+}
+
+}  // namespace muster

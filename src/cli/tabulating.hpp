@@ -1,0 +1,37 @@
+// The options of the commands that print a list.
+#pragma once
+
+#include "cli/reporting.hpp"
+#include "cli/values.hpp"
+#include "report/listing.hpp"
+
+namespace muster {
+
+class Tabulating {
+ public:
+  Options options() {
+    return {{"--format", "FORMAT", "text or json (default: text)", &format_},
+            {"-o,--output", "FILE", "Write to this file", &path_}};
+  }
+
+  bool wants_json() const {
+    if (!contains(Strings{"text", "json"}, lower(format_)))
+      throw InputError(fmt("--format cannot be '{}'; choose from text, json", printable(format_)));
+    return lower(format_) == "json";
+  }
+
+  bool has_file() const { return !path_.empty(); }
+
+  void deliver(const Listing& listing) const {
+    const bool json = wants_json();
+    Destination destination(path_);
+    write_listing(listing, json, destination.out());
+    destination.finish();
+  }
+
+ private:
+  std::string format_ = "text";
+  std::string path_;
+};
+
+}  // namespace muster

@@ -1,0 +1,36 @@
+// Acting on a run: drain, resume, reboot and report. Each shows its plan, and applies it only when told to.
+#pragma once
+
+#include <functional>
+
+#include "drain/decisions.hpp"
+#include "history/history.hpp"
+
+namespace muster {
+
+/// Who is told, and whether to go ahead.
+struct Acting {
+  bool yes = false;
+  /// Where what was done is recorded; may be null.
+  History* history = nullptr;
+  std::function<void(std::string_view text)> say;
+};
+
+/// All throw InputError for a run that must not be acted on, and std::runtime_error when a command fails.
+Outcome drain_nodes(const Run& run, Scheduler& scheduler, double percent, const Acting& acting);
+Outcome resume_nodes(const Run& run, Scheduler& scheduler, const Acting& acting);
+
+/// Takes the failed nodes through drain, reboot, retest and resume, waiting up to `patience` seconds for the
+/// reboots. A node whose part must be replaced is only drained.
+Outcome reboot_nodes(const Run& run, Scheduler& scheduler, double percent, double patience,
+                     const std::function<Run(const Strings& nodes)>& retest, const Acting& acting);
+
+/// Writes a folder of evidence for each failed node under `folder`, and sends Azure's Guest Health Report for
+/// those on Azure.
+Outcome report_nodes(const Run& run, const std::string& folder, const Acting& acting);
+
+/// Shows the notes and the plan, and with `yes` applies and records it.
+void carry_out(const Run& run, const Outcome& outcome, const Acting& acting);
+void refuse_unless_real(const Run& run);
+
+}  // namespace muster

@@ -1,0 +1,95 @@
+#include "history/database.hpp"
+
+#include <sqlite3.h>
+#include <zstd.h>
+
+#include <stdexcept>
+
+#include "base/format.hpp"
+
+namespace muster {
+namespace {
+
+/// Longer than a run of 10,000 nodes takes to store.
+constexpr int wait_for_writers_ms = 30000;
+
+[[noreturn]] void fail(sqlite3* connection) {
+  const char* path = sqlite3_db_filename(connection, "main");
+  throw std::runtime_error(fmt("{}: {}", path != nullptr ? path : "the history", sqlite3_errmsg(connection)));
+}
+
+}  // namespace
+
+Rows::~Rows() { sqlite3_reset(statement_); }
+
+bool Rows::next() {
+  const int status = sqlite3_step(statement_);
+  if (status != SQLITE_ROW && status != SQLITE_DONE) fail(sqlite3_db_handle(statement_));
+  return status == SQLITE_ROW;
+}
+
+std::string Rows::text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return bytes == nullptr ? ""
+                          : std::string(bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column)));
+}
+
+double Rows::number(int column) const { return sqlite3_column_double(statement_, column); }
+
+std::string Rows::unpacked(int column) const {
+  static const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  const std::string packed = text(column);
+  const auto size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  std::string bytes(size < size_t{1} << 30 ? size : 0, '\0');
+  if (ZSTD_decompressDCtx(context.get(), bytes.data(), bytes.size(), packed.data(), packed.size()) != size) {
+    throw std::runtime_error("the history is damaged: a record does not decompress");
+  }
+  return bytes;
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr): SQLITE_TRANSIENT is such a cast.
+void Rows::bind(int position, std::string_view text) {
+  sqlite3_bind_text64(statement_, position, text.empty() ? "" : text.data(), text.size(), SQLITE_TRANSIENT,
+                      SQLITE_UTF8);
+}
+
+void Rows::bind(int position, Packed packed) {
+  static const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  std::string bytes(ZSTD_compressBound(packed.bytes.size()), '\0');
+  const size_t size = ZSTD_compressCCtx(context.get(), bytes.data(), bytes.size(), packed.bytes.data(),
+                                        packed.bytes.size(), 1);
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
+  sqlite3_bind_blob64(statement_, position, bytes.data(), size, SQLITE_TRANSIENT);
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+void Rows::bind(int position, double number) { sqlite3_bind_double(statement_, position, number); }
+
+Database::Database(const std::string& path) : connection_(nullptr, sqlite3_close) {
+  sqlite3* opened = nullptr;
+  const int status =
+      sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+  connection_.reset(opened);
+  if (status != SQLITE_OK) throw std::runtime_error(fmt("{}: {}", path, sqlite3_errstr(status)));
+  sqlite3_busy_timeout(opened, wait_for_writers_ms);
+}
+
+void Database::script(const std::string& sql) {
+  if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
+    fail(connection_.get());
+}
+
+void Database::roll_back() noexcept {
+  sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+sqlite3_stmt* Database::prepare(const char* sql) {
+  if (const auto known = statements_.find(sql); known != statements_.end()) return known->second.get();
+  sqlite3_stmt* statement = nullptr;
+  if (sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr) != SQLITE_OK)
+    fail(connection_.get());
+  statements_.try_emplace(sql, statement, sqlite3_finalize);
+  return statement;
+}
+
+}  // namespace muster

@@ -1,0 +1,201 @@
+#include "history/history.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/format.hpp"
+#include "base/process.hpp"
+#include "history/run_records.hpp"
+#include "model/metrics.hpp"
+
+namespace muster {
+namespace {
+
+Path home_folder() {
+  if (const std::string own = environment("MUSTER_HOME"); !own.empty()) return Path(own);
+  if (const std::string state = environment("XDG_STATE_HOME"); !state.empty()) return Path(state) / "muster";
+  if (const std::string home = environment("HOME"); !home.empty()) return Path(home) / ".local/state/muster";
+  throw std::runtime_error("neither MUSTER_HOME nor HOME is set");
+}
+
+void make_folders(const Path& folder) {
+  if (!folder.exists() && folder.parent().str() != folder.str()) make_folders(folder.parent());
+  mkdir(folder.str().c_str(), 0700);
+}
+
+/// In a child process, since the home may be on a file server that is dead.
+void prepare_folder(const Path& folder) {
+  auto child = Child::fork();
+  if (!child) throw std::runtime_error(child.error().message());
+  if (child->pid() == 0) {
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
+    make_folders(folder);
+    _exit(0);
+  }
+  if (!child->wait(2)) throw std::runtime_error(folder.str() + " does not answer");
+}
+
+std::vector<RunSummary> summaries(Rows rows) {
+  std::vector<RunSummary> found;
+  while (rows.next())
+    found.push_back({rows.text(0), rows.number(1), rows.text(2), rows.text(3), rows.text(4), rows.number(5),
+                     rows.number(6)});
+  return found;
+}
+
+}  // namespace
+
+std::unique_ptr<History> History::open() {
+  const Path folder = home_folder();
+  prepare_folder(folder);
+  return std::make_unique<History>((folder / "history.sqlite").str());
+}
+
+// The rollback journal is kept, since a write-ahead log needs shared memory, which NFS lacks.
+History::History(const std::string& path) : database_(path) {
+  database_.script("PRAGMA foreign_keys = ON");
+  migrate();
+}
+
+void History::migrate() {
+  const auto newest = static_cast<int>(history_files().size());
+  const auto version = [&] { return static_cast<int>(database_.number("PRAGMA user_version")); };
+  if (version() > newest)
+    throw std::runtime_error(
+        fmt("the history is of version {}, from a newer muster; this one knows {}", version(), newest));
+  if (version() == newest) return;
+  // Lets pruning give space back. It takes effect only on a new file.
+  database_.script("PRAGMA auto_vacuum = INCREMENTAL");
+  database_.transaction([&] {
+    // Read again, since another muster may have got there first.
+    for (int next = version() + 1; next <= newest; ++next) {
+      database_.script(fmt("{}; PRAGMA user_version = {}",
+                           embedded_content(history_files(), fmt("schema-{}.sql", next)), next));
+    }
+  });
+}
+
+void History::store(Run& run, const Retention& retention) {
+  const bool real = !run.via.empty() && !run.injected;
+  database_.transaction([&] {
+    // Two runs of one second may draw the same id.
+    while (database_.number("SELECT count(*) FROM runs WHERE id = ?", run.id) != 0) run.id = start_run("").id;
+    const auto failed = std::ranges::count(run.nodes, Status::fail, &Node::verdict);
+    database_.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", run.id, run.started,
+                      run.command, run.of_live_nodes ? name_of(run.level) : "", name_of(run.verdict()),
+                      static_cast<double>(run.nodes.size()), static_cast<double>(failed),
+                      Packed{encode_run(run)});
+    const double number = database_.number("SELECT last_insert_rowid()");
+    double position = 0;
+    for (Node& node : run.nodes) {
+      database_.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", number, position++, node.name,
+                        name_of(node.verdict()), Packed{encode_node(node)});
+      if (real) remember(node);
+      node.earlier = {};
+      for (const Finding& f : node.findings) {
+        if (f.status != Status::fail || !real) continue;
+        const Part& host = std::as_const(node.observed).host();
+        const std::string_view machine =
+            host.text(metric::physical_host).empty() ? node.name : host.text(metric::physical_host);
+        const bool own_identity =
+            !f.component_id.empty() && f.component_id != f.component && !contains(f.component_id, ":00.");
+        database_.execute(
+            "INSERT INTO faults VALUES (?, ?, ?, ?, ?, ?, ?)", number,
+            own_identity ? f.component_id : std::string(trim(fmt("{} {}", machine, f.component_id))),
+            node.name, host.text(metric::boot_id), f.component, f.check.view(), f.cause.view());
+      }
+    }
+    forget(retention);
+  });
+  run.stored = true;
+}
+
+std::vector<RunSummary> History::list() {
+  return summaries(database_.query(
+      "SELECT id, started, command, level, verdict, nodes, failed FROM runs ORDER BY number DESC"));
+}
+
+Run History::load(const std::string& name) {
+  Rows found = database_.query(
+      "SELECT number, data FROM runs WHERE ?1 = 'last' OR id = ?1 OR substr(id, 17) = ?1 ORDER BY number "
+      "DESC LIMIT 2",
+      name);
+  if (!found.next())
+    throw InputError(fmt("the history has no run '{}'; see `muster runs list`", printable(name, 60)));
+  Run run = decode_run(found.unpacked(1));
+  Rows nodes = database_.query("SELECT data FROM nodes WHERE run = ? ORDER BY position", found.number(0));
+  while (nodes.next()) run.nodes.push_back(decode_node(nodes.unpacked(0)));
+  if (name != "last" && found.next())
+    throw InputError(fmt("several runs end in '{}'; give the whole id, such as {}", name, run.id));
+  return run;
+}
+
+// The newest run always stays.
+std::vector<RunSummary> History::expired(const Retention& retention) {
+  return summaries(
+      database_.query("SELECT id, started, command, level, verdict, nodes, failed FROM runs WHERE number < "
+                      "(SELECT max(number) FROM runs) AND "
+                      "(started < ? OR number NOT IN (SELECT number FROM runs ORDER BY number DESC LIMIT "
+                      "CAST(? AS INTEGER))) ORDER BY number DESC",
+                      wall_seconds() - retention.seconds, retention.runs));
+}
+
+void History::forget(const Retention& retention) {
+  const std::vector<RunSummary> old = expired(retention);
+  for (const RunSummary& run : old) database_.execute("DELETE FROM runs WHERE id = ?", run.id);
+  if (old.empty()) return;
+  // A short retention is about the size of runs. The rest is small, and a logged fault must not clear by it.
+  const double horizon = wall_seconds() - std::max(retention.seconds, Retention().seconds);
+  database_.execute("DELETE FROM past WHERE updated < ?", horizon);
+  database_.execute("DELETE FROM actions WHERE time < ?", horizon);
+}
+
+void History::prune(const Retention& retention) {
+  database_.transaction([&] { forget(retention); });
+  database_.script("PRAGMA incremental_vacuum");
+}
+
+std::vector<Offender> History::offenders() {
+  // Beside max(), SQLite takes the plain columns from the row that has the maximum.
+  Rows rows = database_.query(
+      "SELECT identity, node, component, count(DISTINCT boot || ' ' || check_name || ' ' || cause) AS "
+      "incidents, max(started) AS latest, "
+      "group_concat(DISTINCT check_name) FROM faults JOIN runs ON number = run GROUP BY identity ORDER BY "
+      "incidents DESC, latest DESC");
+  std::vector<Offender> found;
+  while (rows.next())
+    found.push_back({rows.text(0), rows.text(1), rows.text(2), rows.number(3), rows.number(4), rows.text(5)});
+  return found;
+}
+
+std::pair<std::string, std::string> History::last_verdict(const std::string& node) {
+  Rows rows = database_.query(
+      "SELECT nodes.verdict, id FROM nodes JOIN runs ON number = run WHERE name = ? ORDER BY run DESC LIMIT "
+      "1",
+      node);
+  if (!rows.next()) return {};
+  return {rows.text(0), rows.text(1)};
+}
+
+void History::record(std::string_view action, std::string_view node, std::string_view run,
+                     std::string_view detail) {
+  std::string user = environment("SUDO_USER");
+  if (user.empty()) user = environment("USER");
+  if (user.empty()) user = std::to_string(getuid());
+  database_.execute("INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?)", wall_seconds(), user, action, node, run,
+                    detail);
+}
+
+std::vector<Deed> History::deeds() {
+  Rows rows =
+      database_.query("SELECT time, user, action, node, run, detail FROM actions ORDER BY rowid DESC");
+  std::vector<Deed> found;
+  while (rows.next())
+    found.push_back({rows.number(0), rows.text(1), rows.text(2), rows.text(3), rows.text(4), rows.text(5)});
+  return found;
+}
+
+}  // namespace muster

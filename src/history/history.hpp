@@ -1,0 +1,90 @@
+// Every run, and what was done about it, in one SQLite file. Errors throw std::runtime_error.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/embedded.hpp"
+#include "history/database.hpp"
+#include "model/cluster.hpp"
+#include "model/run.hpp"
+
+namespace muster {
+
+struct RunSummary {
+  std::string id;
+  double started = 0;
+  std::string command;
+  std::string level;
+  std::string verdict;
+  double nodes = 0;
+  double failed = 0;
+};
+
+/// A part that has failed. One fault seen by many runs of one boot is one incident.
+struct Offender {
+  std::string identity;
+  /// Where it was last.
+  std::string node;
+  std::string component;
+  double incidents = 0;
+  double last = 0;
+  std::string checks;
+};
+
+struct Deed {
+  double time = 0;
+  std::string user;
+  /// "drain", "resume", "reboot", "repair" or "report".
+  std::string action;
+  std::string node;
+  std::string run;
+  std::string detail;
+};
+
+class History {
+ public:
+  /// The one under $MUSTER_HOME, made if need be. A home that hangs is given up after two seconds.
+  static std::unique_ptr<History> open();
+  explicit History(const std::string& path);
+
+  /// Sets each node's `earlier`, and brings back the faults of its boot that its log has lost, with their
+  /// repairs. A past that cannot be read is no reason to stop a check: it is left out.
+  void recall(Run& run) noexcept;
+  /// Stores the run whole or not at all, and forgets what is past the retention. Clears each node's
+  /// `earlier`.
+  void store(Run& run, const Retention& retention);
+
+  /// The newest first.
+  std::vector<RunSummary> list();
+  /// By id, the id's last part, or "last". Throws InputError if there is no such run.
+  Run load(const std::string& name);
+  std::vector<RunSummary> expired(const Retention& retention);
+  void prune(const Retention& retention);
+
+  /// The most incidents first.
+  std::vector<Offender> offenders();
+  /// The verdict on a node in the latest run that held it, and that run's id; empty if none did.
+  std::pair<std::string, std::string> last_verdict(const std::string& node);
+
+  /// Marks the logged faults that the node's latest run saw as repaired, and starts its counters and its
+  /// GPUs' speeds afresh; only those of one component, if given. Returns the number of faults.
+  size_t record_repair(const std::string& node, const std::string& component, const std::string& note);
+  void record(std::string_view action, std::string_view node, std::string_view run, std::string_view detail);
+  std::vector<Deed> deeds();
+
+ private:
+  void migrate();
+  void forget(const Retention& retention);
+  Observations read_past(const std::string& key);
+  void write_past(const std::string& key, const Observations& past);
+  void recall(Node& node);
+  void remember(const Node& node);
+
+  Database database_;
+};
+
+EmbeddedFiles history_files();
+
+}  // namespace muster

@@ -1,0 +1,189 @@
+// What one run leaves for the next to be compared with.
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "history/history.hpp"
+#include "history/run_records.hpp"
+#include "model/metrics.hpp"
+#include "model/records.hpp"
+
+namespace muster {
+namespace {
+
+/// A rise stays in view this long, so that running the check again does not make it go away.
+constexpr double rise_window = 86400;
+/// A GPU's first results are kept beside its latest, so that a slow decline cannot become its normal.
+constexpr size_t first_speeds = 3;
+constexpr size_t most_speeds = 5;
+
+/// Counters start again with each boot. Containers share their host's boot id, so the name is part of the
+/// key.
+std::string boot_key(const Node& node) {
+  const std::string_view boot = node.observed.host().text(metric::boot_id);
+  return boot.empty() ? "" : fmt("boot {} {}", boot, node.name);
+}
+
+bool has_speeds(const Part& part) {
+  return part.kind == PartKind::gpu && !part.identity.empty() &&
+         std::ranges::any_of(part.readings, &Reading::is_speed);
+}
+
+/// For each counter: the sample to measure its rise from, and the latest if that differs.
+Part counters_to_keep(const Part& now, const Part* earlier) {
+  Part kept{now.kind, now.key, "", now.identity, {}};
+  for (auto reading = now.readings.begin(); reading != now.readings.end(); ++reading) {
+    const auto alike = [&](const Reading& other) {
+      return other.is(*reading->metric) && other.peer == reading->peer;
+    };
+    if (reading->metric->kind != ReadingKind::counter || std::any_of(reading + 1, now.readings.end(), alike))
+      continue;
+    const Reading* anchor = nullptr;
+    for (const Part* source : {earlier, &now}) {
+      if (source == nullptr) continue;
+      for (const Reading& sample : source->readings) {
+        if (alike(sample) && (anchor == nullptr || reading->time - anchor->time > rise_window))
+          anchor = &sample;
+      }
+    }
+    if (anchor->number() < reading->number()) kept.readings.push_back(*anchor);
+    kept.readings.push_back(*reading);
+  }
+  return kept;
+}
+
+Observations speeds_to_keep(const Part& now, const Part* earlier) {
+  Observations kept;
+  Part& gpu = kept.parts.emplace_back(Part{now.kind, now.key, "", now.identity, {}});
+  if (earlier != nullptr)
+    std::ranges::copy_if(earlier->readings, std::back_inserter(gpu.readings), &Reading::is_speed);
+  for (const Metric* speed : metric::speeds) {
+    const Reading* latest = now.find(*speed);
+    // Copies between GPUs depend on the partners, which change when a GPU moves.
+    if (latest == nullptr || !latest->peer.empty()) continue;
+    const auto alike = [&](const Reading& other) {
+      return other.is(*speed) && other.method == latest->method;
+    };
+    if (static_cast<size_t>(std::ranges::count_if(gpu.readings, alike)) >= most_speeds) {
+      size_t seen = 0;
+      gpu.readings.erase(std::ranges::find_if(
+          gpu.readings, [&](const Reading& r) { return alike(r) && ++seen > first_speeds; }));
+    }
+    gpu.readings.push_back(*latest);
+  }
+  return kept;
+}
+
+bool is_about(const Event& event, const Part& part) {
+  return event.subject == part.key || event.subject == part.text(metric::pci_address);
+}
+
+}  // namespace
+
+Observations History::read_past(const std::string& key) {
+  Rows rows = database_.query("SELECT data FROM past WHERE key = ?", key);
+  return rows.next() ? decode_stored(rows.unpacked(0)) : Observations();
+}
+
+void History::write_past(const std::string& key, const Observations& past) {
+  database_.execute("INSERT OR REPLACE INTO past VALUES (?, ?, ?)", key, wall_seconds(),
+                    Packed{encode(past)});
+}
+
+void History::recall(Run& run) noexcept {
+  try {
+    // One transaction, or each of a large fleet's reads would lock the file anew.
+    database_.script("BEGIN");
+    for (Node& node : run.nodes) recall(node);
+    database_.script("COMMIT");
+  } catch (const std::exception&) {
+    database_.roll_back();
+  }
+}
+
+void History::recall(Node& node) {
+  node.earlier = read_past(boot_key(node));
+  for (const Part& part : node.observed.parts) {
+    if (has_speeds(part)) {
+      for (Part& past : read_past("gpu " + part.identity).parts) {
+        const Part* counters = node.earlier.find_same(part);
+        Part& into = node.earlier.part(part.kind, counters != nullptr ? counters->key : part.identity);
+        std::ranges::move(past.readings, std::back_inserter(into.readings));
+      }
+    }
+  }
+
+  std::vector<Event>& events = node.observed.events;
+  const bool whole_log = std::as_const(node.observed).host().number(metric::log_lost) == 0;
+  for (const Event& past : node.earlier.events) {
+    const auto now = std::ranges::find_if(events, [&](const Event& event) { return event.is_like(past); });
+    if (now == events.end()) {
+      if (!whole_log) events.push_back(past);
+    } else if (now->last == past.last && now->count <= past.count) {
+      now->repair = past.repair;
+    }
+  }
+}
+
+void History::remember(const Node& node) {
+  Observations boot;
+  for (const Part& part : node.observed.parts) {
+    const Part* earlier = node.earlier.find_same(part);
+    if (Part kept = counters_to_keep(part, earlier); !kept.readings.empty())
+      boot.parts.push_back(std::move(kept));
+    // Only what a sound GPU reached is its normal.
+    const auto doubted = [&](const Finding& f) {
+      return f.component == part.name() && (f.status > Status::pass || f.cause.view() == waived_cause);
+    };
+    if (has_speeds(part) && std::ranges::none_of(node.findings, doubted))
+      write_past("gpu " + part.identity, speeds_to_keep(part, earlier));
+  }
+  // A run of some checks only must not lose what the others had.
+  for (const Part& part : node.earlier.parts) {
+    if (boot.find_same(part) != nullptr) continue;
+    Part& kept = boot.parts.emplace_back(part);
+    std::erase_if(kept.readings, std::mem_fn(&Reading::is_speed));
+  }
+  boot.events = node.observed.events;
+  if (const std::string key = boot_key(node); !key.empty()) write_past(key, boot);
+}
+
+size_t History::record_repair(const std::string& name, const std::string& component,
+                              const std::string& note) {
+  size_t faults = 0;
+  database_.transaction([&] {
+    Node node;
+    for (Rows rows = database_.query("SELECT data FROM nodes WHERE name = ? ORDER BY run DESC", name);
+         boot_key(node).empty();) {
+      if (!rows.next())
+        throw InputError(fmt("no run in the history has reached {}; check it first", printable(name, 80)));
+      node = decode_node(rows.unpacked(0));
+    }
+    Observations past = read_past(boot_key(node));
+    const Part* only = nullptr;
+    for (const Part& part : node.observed.parts) {
+      if (!component.empty() && part.name() != component && part.id() != component && part.key != component)
+        continue;
+      only = &part;
+      std::erase_if(past.parts,
+                    [&](const Part& old) { return old.kind == part.kind && old.id() == part.id(); });
+      database_.execute("DELETE FROM past WHERE key = ?", "gpu " + part.identity);
+    }
+    for (Event& event : past.events) {
+      if (!component.empty() && event.subject != component &&
+          (only == nullptr || event.subject.empty() || !is_about(event, *only)))
+        continue;
+      event.repair = note;
+      ++faults;
+    }
+    if (only == nullptr && faults == 0)
+      throw InputError(fmt("{} has no component '{}'", name, printable(component, 80)));
+    write_past(boot_key(node), past);
+    record("repair", name, "", std::string(trim(component + " " + note)));
+  });
+  return faults;
+}
+
+}  // namespace muster
