@@ -48,6 +48,15 @@ int Reporting::deliver(const Run& run) {
     case Format::json:
       write_json(run, out);
       break;
+    case Format::junit:
+      write_junit(run, out);
+      break;
+    case Format::prometheus:
+      write_prometheus(run, out);
+      break;
+    case Format::html:
+      write_html(run, out);
+      break;
   }
   destination_->finish();
   if (destination_->is_file() && isatty(STDERR_FILENO) != 0) {

@@ -8,8 +8,8 @@
 
 namespace muster {
 
-enum class Format : uint8_t { text, json };
-constexpr auto names_of(Format /*tag*/) { return std::array{"text", "json"}; }
+enum class Format : uint8_t { text, json, junit, prometheus, html };
+constexpr auto names_of(Format /*tag*/) { return std::array{"text", "json", "junit", "prometheus", "html"}; }
 
 struct TextStyle {
   bool colour = false;
@@ -19,6 +19,10 @@ struct TextStyle {
 
 void write_text(const Run& run, TextStyle style, Output& out);
 void write_json(const Run& run, Output& out);
+void write_junit(const Run& run, Output& out);
+void write_prometheus(const Run& run, Output& out);
+/// One page that needs no other file and no network.
+void write_html(const Run& run, Output& out);
 /// One row for each second of each GPU's burn.
 void write_burn_csv(const Run& run, Output& out);
 
