@@ -111,20 +111,20 @@ class Exposition {
   static void merge_duplicates(Family& family) {
     const auto series = [](const Sample& sample) { return (uint64_t{sample.subject} << 32) | sample.detail; };
     std::vector<Sample>& samples = family.samples;
-    if (!std::ranges::is_sorted(samples, {}, series)) std::ranges::stable_sort(samples, {}, series);
-    size_t last = 0;
-    for (size_t i = 1; i < samples.size(); ++i) {
-      if (series(samples[i]) != series(samples[last])) {
-        samples[++last] = samples[i];
-        continue;
+    // Most families come in strictly rising order, which rules duplicates out.
+    if (std::ranges::adjacent_find(samples, std::greater_equal(), series) == samples.end()) return;
+    std::unordered_map<uint64_t, size_t> places(samples.size());
+    for (const Sample sample : samples) {
+      const auto [place, fresh] = places.try_emplace(series(sample), places.size());
+      Sample& kept = samples[place->second];
+      if (fresh || family.merge == Merge::latest) {
+        kept = sample;
+      } else {
+        kept.value =
+            family.merge == Merge::sum ? kept.value + sample.value : std::max(kept.value, sample.value);
       }
-      double& kept = samples[last].value;
-      const double next = samples[i].value;
-      kept = family.merge == Merge::sum    ? kept + next
-             : family.merge == Merge::most ? std::max(kept, next)
-                                           : next;
     }
-    samples.resize(last + 1);
+    samples.resize(places.size());
   }
 
   void write_sample(const Family& family, const Sample& sample, Output& out) const {

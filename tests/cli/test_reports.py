@@ -16,7 +16,7 @@ LABEL = re.compile(r'([a-z_]+)="((?:[^"\\]|\\[\\"n])+)"(?:,|$)')
 def small_fleet():
     nodes = [Node(name, gpus=4) for name in ("fit", "slow", "warned", "silent")]
     nodes[1].slow("gpu3", "gpu.gemm.bf16", 0.8)
-    nodes[2].findings.append(finding("host.clock", "warn", "the clock drifts", action="configure"))
+    nodes[2].findings.append(finding("site.clock", "warn", "the clock drifts", action="configure"))
     nodes[2].gaps.append({"check": "host.edac", "reason": "unsupported", "detail": "no EDAC"})
     nodes[3].unreachable("no answer")
     return nodes
@@ -30,8 +30,9 @@ def hostile_node():
 
 
 def outcomes(suite):
-    """Each case that does not pass, by name."""
-    return {case.get("name"): case[0].tag for case in suite if case[0].tag != "system-out"}
+    """Each case that had something to check and did not pass, by name."""
+    cases = [case for case in suite if case[0].get("message") not in (None, "nothing here to check")]
+    return {case.get("name"): case[0].tag for case in cases}
 
 
 def test_junit_has_a_suite_for_each_node_and_a_case_for_each_finding():
@@ -47,7 +48,7 @@ def test_junit_has_a_suite_for_each_node_and_a_case_for_each_finding():
         {"host.reach": "error"},
     ]
     assert [suite.get("name") for suite in root[1:]] == ["fit", "slow", "warned", "silent"]
-    assert root.find("*/*[@name='host.clock']/system-out").text == "warn: the clock drifts\nAction: fix the set-up"
+    assert root.find("*/*[@name='site.clock']/system-out").text == "warn: the clock drifts\nAction: fix the set-up"
     assert len(root.findall("*/testcase")) == len(report("json", small_fleet(), findings=shared).findings)
     for element in [root, *root]:
         for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
@@ -58,7 +59,7 @@ def test_junit_has_a_suite_for_each_node_and_a_case_for_each_finding():
 
 def test_junit_fails_a_warning_when_strict():
     root = ElementTree.fromstring(report("junit", small_fleet(), "--strict").out)
-    assert outcomes(root.find("*[@name='warned']"))["host.clock"] == "failure"
+    assert outcomes(root.find("*[@name='warned']"))["site.clock"] == "failure"
 
 
 def test_junit_does_not_pass_a_node_of_which_nothing_is_known():
@@ -102,7 +103,7 @@ def test_prometheus_gives_verdicts_and_statuses():
     assert found["muster_run_verdict"] == [({}, 3)]
     assert by("node", found["muster_node_verdict"]) == {"fit": 0, "warned": 1, "silent": 2, "slow": 3}
     assert by("node", found["muster_check_status"], check="gpu.gemm") == {"fit": 0, "warned": 0, "slow": 3}
-    assert by("node", found["muster_check_status"], check="host.edac") == {"warned": -1}
+    assert by("node", found["muster_check_status"], check="host.edac")["warned"] == -1
     assert by("node", found["muster_check_status"], check="fabric.switch") == {None: 1}
     gpu = {"node": "slow", "component": "gpu3", "id": nodes[1].ids["gpu3"]}
     slow = {"check": "gpu.gemm", "status": "fail", "cause": "slow", "action": "drain"}

@@ -65,8 +65,8 @@ function distribution(group) {
     svg("text", { x: Math.max(36, Math.min(x(median), WIDTH - 36)), y: 10 }, `median ${figure(median)}`),
     slow.slice(0, 200).reverse().map(marker),
   ];
-  const list = (speeds) =>
-    html("ul", {}, speeds.map((s) => html("li", {}, sign(s.status), linkTo(s.gpu.node, s.gpu.title), ` ${speedText(s)}`)));
+  const item = (s) => html("li", {}, sign(s.status), linkTo(s.gpu.node, s.gpu.title), ` ${speedText(s)}`);
+  const list = (speeds) => html("ul", {}, speeds.map(item));
   const note = [`${sorted.length.toLocaleString("en")} × ${model || "GPU"}`, method].join("\n");
   return chart(
     { ...group, note, height: base + 18 },

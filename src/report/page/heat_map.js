@@ -78,7 +78,8 @@ class HeatMap {
   }
 
   column(node) {
-    const cells = [{ status: node.verdict, colour: statusColour(node.verdict) }, ...this.rows(node).map((gpu) => this.cell(gpu))];
+    const verdict = { status: node.verdict, colour: statusColour(node.verdict) };
+    const cells = [verdict, ...this.rows(node).map((gpu) => this.cell(gpu))];
     const column = html("a", { href: node.link, tabindex: -1, "aria-label": `${node.name}: ${node.verdict}` });
     const edge = (row) => `${((100 * row) / this.rowNames.length).toFixed(2)}%`;
     const stops = cells.map(({ colour }, row) => `var(--${colour}) 0 ${edge(row + 1)}`);

@@ -13,7 +13,8 @@ function showConcerns() {
   const list = (concerns) =>
     table(["Status", "Where", "Check", "Part", "Finding", "What to do"], concerns.map(row), { class: "findings" });
   const rest = run.concerns.slice(most);
-  showSection("concerns", list(run.concerns.slice(0, most)), rest.length > 0 && folded(`${rest.length} more`, () => list(rest)));
+  const more = rest.length > 0 && folded(`${rest.length} more`, () => list(rest));
+  showSection("concerns", list(run.concerns.slice(0, most)), more);
 }
 
 function showFleet() {

@@ -68,7 +68,8 @@ function nodeDetail(node) {
 /** The node that the address names. Browsers differ in what they leave unescaped there. */
 function addressedNode() {
   try {
-    return nodesByLink.get(location.hash) ?? nodesByLink.get(`#${encodeURIComponent(decodeURI(location.hash.slice(1)))}`);
+    const name = decodeURIComponent(location.hash.slice(1));
+    return nodesByLink.get(location.hash) ?? nodesByLink.get(`#${encodeURIComponent(name)}`);
   } catch {
     return undefined;
   }
@@ -82,7 +83,8 @@ function followAddress() {
   const close = html("button", { type: "button" }, "Close");
   close.addEventListener("click", () => dialog.close());
   const profile = node.profile && html("span", { class: "quiet" }, `profile ${node.profile}`);
-  const bar = html("div", { class: "bar" }, html("h2", { id: "node-name" }, node.name), badge(node.verdict), profile, close);
+  const name = html("h2", { id: "node-name" }, node.name);
+  const bar = html("div", { class: "bar" }, name, badge(node.verdict), profile, close);
   refill(dialog, html("div", {}, bar, nodeDetail(node)));
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
