@@ -68,8 +68,13 @@ for group in "${groups[@]}"; do
       apt_install g++ cmake ninja-build python3 libcli11-dev libfmt-dev nlohmann-json3-dev libpugixml-dev \
         libsqlite3-dev libyaml-cpp-dev libzstd-dev zlib1g-dev
       ;;
-    test) apt_install libgtest-dev python3-pytest time ;;
-    beds) apt_install qemu-user binutils util-linux mount ;;
+    test) apt_install libgtest-dev python3-pytest python3-yaml python3-jsonschema time ;;
+    beds)
+      apt_install qemu-user binutils util-linux mount procps iproute2 openssh-server openssh-client tcsh pdsh clustershell \
+        munge slurmctld slurmd slurm-client chromium chromium-driver python3-selenium prometheus \
+        containerd runc crun podman containernetworking-plugins iptables busybox-static openssl
+      conda_install kubernetes kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd
+      ;;
     cuda) install_cuda ;;
     lint) install_lint ;;
     cross)

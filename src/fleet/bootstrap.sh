@@ -28,7 +28,7 @@ start_probe() {
     [ -x "$probe" ] && exec "$probe" serve "$node" "$patience"
 
     # Nodes that share the folder each write a file of their own, and rename it when it is whole.
-    chmod 700 "$cache" && part=$(mktemp "$cache/part.XXXXXX" 2>/dev/null) || continue
+    part=$(chmod 700 "$cache" && mktemp "$cache/part.XXXXXX") 2>/dev/null || continue
     # A file on a noexec mount never tests as executable.
     if chmod 700 "$part" && [ -x "$part" ] && head -c "${name##*-}" /dev/zero >"$part" 2>/dev/null; then
       echo "@muster1 $node need $architecture"

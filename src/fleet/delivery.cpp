@@ -51,7 +51,8 @@ const std::string& Delivery::parcel(const std::string& architecture) {
   if (probe.parcel.empty() && !probe.content.empty()) {
     probe.parcel = fmt("@begin {}\n", architecture);
     append_base64_lines(probe.parcel, probe.content);
-    probe.parcel += "@end\n";
+    // BusyBox's sed reads a line ahead.
+    probe.parcel += "@end\n\n";
   }
   return probe.parcel;
 }

@@ -17,6 +17,8 @@ struct Evidence {
   /// What a saved run of live nodes covered.
   std::optional<Level> level;
   Selection selection;
+  double started = 0;
+  double seconds = 0;
 };
 
 /// Detects the kind of file. Throws InputError for one that is empty, truncated or of no known kind.

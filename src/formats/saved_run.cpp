@@ -106,6 +106,8 @@ Evidence read_saved_run(std::string_view text) {
   if (format != Run::format)
     throw InputError(fmt("it is a run of format {}, and this muster reads format {}", format, Run::format));
   Evidence evidence{.findings = read_findings(root), .injected = member(root, "injected") == true};
+  evidence.started = parse_iso_time(field(root, "started")).value_or(0);
+  evidence.seconds = number_of(member(root, "seconds"));
   evidence.level = parse_enum<Level>(field(root, "level"));
   for (const auto& [name, list] :
        {std::pair("only", &evidence.selection.only), {"skip", &evidence.selection.skip}}) {

@@ -39,6 +39,8 @@ Run judge_files(const Strings& paths, const InspectOptions& options) {
       if (paths.size() == 1 && evidence.level) {
         run.level = *evidence.level;
         run.of_live_nodes = true;
+        if (evidence.started > 0) run.started = evidence.started;
+        run.seconds = evidence.seconds;
         if (run.selection.everything()) run.selection = evidence.selection;
       }
       std::ranges::move(evidence.findings, std::back_inserter(run.findings));
@@ -64,7 +66,7 @@ Run judge_files(const Strings& paths, const InspectOptions& options) {
     }
   }
   std::erase_if(run.nodes, [](const Node& node) { return node.name.empty(); });
-  run.seconds = steady_seconds() - start;
+  if (!run.of_live_nodes) run.seconds = steady_seconds() - start;
   return run;
 }
 

@@ -54,3 +54,21 @@ def test_an_ordinary_user_is_told_what_was_not_read(tmp_path, machine):
     result = muster("check", "--root", "root", "--format", "json", prefix=[*PRIVATE, "sh", "-c", script, "sh"])
     assert (result.code, result.problems) == (0, [("warn", "kernel.log", "")])
     assert "Permission denied; run as root" in result.finding("kernel.log")["message"]
+
+
+def test_a_dead_home_does_not_stop_a_check(tmp_path, machine):
+    (tmp_path / "dead").mkdir()
+    hang = [*PRIVATE, sys.executable, Path(__file__).with_name("dead_mount.py"), tmp_path / "dead"]
+    result = muster("check", "--root", machine.root, prefix=hang, env={"MUSTER_HOME": str(tmp_path / "dead/muster")})
+    assert (result.code, "going on without the history" in result.err) == (0, True)
+
+
+@pytest.mark.parametrize("spoil", ["mount -o remount,ro home", "cat /dev/zero >home/filler"], ids=["read-only", "full"])
+def test_a_spoiled_home_stops_no_check_and_loses_no_run(tmp_path, machine, spoil):
+    (tmp_path / "home").mkdir()
+    script = f'mount -t tmpfs -o size=1m own home; "$@" >first; {spoil}; "$@"; code=$?; "$1" runs list >list; exit $code'
+    result = muster("check", "--root", machine.root, "--format", "json", prefix=[*PRIVATE, "sh", "-c", script, "sh"])
+    assert (result.code, result.run["verdict"]) == (0, "pass")
+    assert "this run is not in the history" in result.err
+    listed = [line.split()[0] for line in (tmp_path / "list").read_text().splitlines()[1:]]
+    assert listed == [json.loads((tmp_path / "first").read_text())["id"]]

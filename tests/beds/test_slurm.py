@@ -1,0 +1,218 @@
+"""Checking, draining and resuming through real Slurm."""
+
+import json
+import shutil
+import signal
+
+import pytest
+from bed import running
+
+from harness import MUSTER, REPOSITORY, finish, muster, processes_with, start, wait_until
+
+FAULT = {"remap_pending": 1}
+ALL = {f"n{i}": "pass" for i in range(1, 9)}
+
+
+@pytest.fixture(scope="module")
+def server():
+    if not shutil.which("slurmctld", path="/usr/sbin"):
+        pytest.skip("Slurm is not installed")
+    with running("slurm.sh") as bed:
+        yield bed
+
+
+class Slurm:
+    def __init__(self, bed, machine, stand_ins):
+        self.bed, self.machine, self.stand_ins = bed, machine, stand_ins
+        self.env = stand_ins.env | {"SLURM_CONF": str(bed.folder / "slurm.conf"), "TMPDIR": str(bed.folder / "cache")}
+        self.exports = "".join(f"export {name}={value}\n" for name, value in self.env.items())
+        self.probing = ["--root", machine.root, "--ssh-config", bed.folder / "ssh_config"]
+        (bed.folder / "environment").write_text(self.exports)
+
+    def sh(self, script, **options):
+        return self.bed.sh(self.exports + script, **options)
+
+    def muster(self, *arguments, inside=()):
+        return muster(*arguments, env=self.env, prefix=[*self.bed.enter_network, *inside])
+
+    def check(self, *arguments, **options):
+        return self.muster("check", *self.probing, "--format", "json", *arguments, **options)
+
+    def held(self):
+        lines = self.sh("sinfo -h -N -p gpu -t drain,down -o '%N %E'").splitlines()
+        return dict(line.split(" ", 1) for line in lines)
+
+    def install_hook(self, name, program=MUSTER):
+        root = self.machine.root
+        settings = f"MUSTER={program} MUSTER_FLAGS='--root {root}' MUSTER_HOME={root}/$SLURMD_NODENAME\n"
+        (self.bed.folder / "hook.env").write_text(self.exports + settings)
+        hook = REPOSITORY / "deploy/slurm/muster-hook"
+        (self.bed.folder / name).write_text(f"#!/bin/sh\nMUSTER_HOOK_ENV={self.bed.folder}/hook.env exec {hook}\n")
+
+    def reset(self):
+        self.sh("for hook in health prolog epilog; do echo '#!/bin/sh' >$hook; done; scancel -u root; rm -f on-reboot")
+        wait_until(lambda: not processes_with(f"MUSTER_HOME={self.machine.root}"))
+        settle = "for n in n{1..8}; do scontrol update NodeName=$n State=RESUME; done; sinfo -h -p gpu -o '%D %T'"
+        wait_until(lambda: self.sh(settle, check=False) == "8 idle", 60)
+
+
+@pytest.fixture
+def slurm(server, machine, gpus):
+    machine.write("proc/77", {"comm": "slurmd"})
+    cluster = Slurm(server, machine, gpus({"count": 2}))
+    yield cluster
+    cluster.reset()
+
+
+def test_one_exclusive_job_checks_every_node(slurm):
+    slurm.stand_ins.set({"1.tflops": 600}, "n3")
+    (slurm.bed.folder / "prolog").write_text(f"#!/bin/sh\necho $SLURM_JOB_ID >>{slurm.machine.root}/jobs\n")
+    result = slurm.check("--slurm", "--only", "gpu.gemm")
+    assert result.verdicts == ALL | {"n3": "fail"}
+    assert "median of 16 like GPUs (750); measured twice" in result.finding("gpu.gemm", status="fail")["message"]
+    (job,) = set((slurm.machine.root / "jobs").read_text().split())
+    assert "OverSubscribe=NO" in slurm.sh(f"scontrol show job {job}")
+    wait_until(lambda: slurm.sh("squeue -h") == "")
+
+
+def test_inside_an_allocation(slurm):
+    result = slurm.check("--slurm", inside=["salloc", "--quiet", "--nodelist=n[2-3]", "--gres=gpu:2"])
+    assert result.verdicts == {"n2": "pass", "n3": "pass"}
+    assert len(result.readings("gpu.gemm.bf16")) == 4
+
+
+def test_nodes_that_cannot_take_a_job_are_reported_as_such(slurm):
+    slurm.sh("scontrol update NodeName=n1 State=DRAIN Reason='fan|noise'; scontrol update NodeName=n2 State=DOWN Reason=dead")
+    slurm.sh("sbatch -w n3 -o /dev/null --wrap 'sleep 100'")
+    wait_until(lambda: slurm.sh("squeue -h -t running"))
+    result = slurm.check("--slurm", "--hosts", "n[1-4]", "--level", "quick")
+    assert [node["gaps"][0]["detail"] for node in result.run["nodes"][:3]] == [
+        "not checked: Slurm has it drained: fan|noise",
+        "not checked: Slurm has it down: dead",
+        "not checked: it is busy with jobs (mixed)",
+    ]
+    assert (result.code, result.verdicts["n4"]) == (3, "pass")
+    elastic = slurm.check("--slurm", "--partition", "elastic", "--level", "quick")
+    assert elastic.verdicts == {"cloud1": "unknown", "n8": "pass"}
+    assert "does not wake" in elastic.finding("host.reach", status="unknown")["message"]
+    assert not (slurm.bed.folder / "woken").exists()
+    assert "did you mean 'gpu'" in slurm.check("--slurm", "--partition", "gpus").err
+
+
+def test_a_node_that_dies_hangs_or_floods_costs_the_others_nothing(slurm, tmp_path):
+    script = "case $SLURMD_NODENAME in n1) kill -KILL $PROBE;; n2) kill -STOP $PROBE;; n3) yes >/proc/$PROBE/fd/1;; esac"
+    checks = [{"name": "spoil", "run": f"PROBE=$(ps -o ppid= $PPID | tr -d ' '); {script}", "timeout": "1s"}]
+    (tmp_path / "c.yaml").write_text(json.dumps({"version": 1, "checks": checks}))
+    result = slurm.check("--slurm", "--hosts", "n[1-4]", "--level", "quick", "--timeout", "3", "--config", tmp_path / "c.yaml")
+    assert result.verdicts == {"n1": "unknown", "n2": "unknown", "n3": "unknown", "n4": "pass"}
+    wait_until(lambda: slurm.sh("squeue -h -t running") == "")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_muster_ends_its_job(slurm, how):
+    slurm.stand_ins.set({"count": 2, "real_time": 1})
+    arguments = ["burn", *slurm.probing, "--slurm", "--hosts", "n[1-2]", "--yes", "--format", "json"]
+    process = start(*arguments, env=slurm.env, prefix=slurm.bed.enter_network)
+    wait_until(lambda: slurm.stand_ins.contexts("n1") and slurm.stand_ins.contexts("n2"))
+    process.send_signal(how)
+    result = finish(process)
+    wait_until(lambda: slurm.sh("squeue -h") == "" and not processes_with(slurm.stand_ins.folder), 60)
+    assert how == signal.SIGKILL or (result.code, len(result.readings("gpu.model"))) == (3, 4)
+
+
+def test_gpus_are_stressed_over_ssh_only_when_drained_or_forced(slurm):
+    result = slurm.check("--hosts", "n1")
+    assert "Slurm could give this node work (it is idle)" in result.finding("gpu.stress")["message"]
+    assert slurm.stand_ins.contexts("127.0.9.1") == []
+    assert slurm.check("--hosts", "n1", "--force").code == 0
+    slurm.sh("scontrol update NodeName=n1 State=DRAIN Reason=upgrade")
+    assert len(slurm.check("--hosts", "n1").readings("gpu.gemm.bf16")) == 2
+
+
+def test_drain_and_resume(slurm):
+    slurm.stand_ins.set({"1.bad_sm": 7}, "n2")
+    failed = slurm.check("--slurm", "--hosts", "n[1-2]").run["id"]
+    plan = slurm.muster("nodes", "drain")
+    assert ("scontrol update NodeName=n2 State=DRAIN" in plan.out, "--yes" in plan.out, slurm.held()) == (True, True, {})
+    assert slurm.muster("nodes", "drain", "--run", failed[-4:], "--yes").code == 0
+    assert slurm.held()["n2"].startswith("muster: gpu.gemm [standard] gpu1: silent corruption: SM 7")
+    assert slurm.sh("scontrol show reservation") == "No reservations in the system"
+
+    assert "its verdict is fail" in slurm.muster("nodes", "resume", "--yes").out
+    wait_until(lambda: slurm.check("--hosts", "n2", "--level", "quick").code == 0 and "failed at level standard" in slurm.muster("nodes", "resume", "--yes").out)
+    slurm.check("--hosts", "n2", "--skip", "gpu.gemm")
+    assert slurm.muster("nodes", "resume", "--yes").code == 1
+    slurm.check("--hosts", "n2")
+    assert (slurm.muster("nodes", "resume").code, list(slurm.held())) == (0, ["n2"])
+    assert (slurm.muster("nodes", "resume", "--yes").code, slurm.held()) == (0, {})
+    actions = json.loads(slurm.muster("runs", "actions", "--format", "json").out)["actions"]
+    assert [(action["action"], action["node"]) for action in actions] == [("resume", "n2"), ("drain", "n2")]
+
+
+def test_someone_elses_drain_is_never_touched(slurm):
+    slurm.stand_ins.set(FAULT, "127.0.9.1")
+    slurm.sh("scontrol update NodeName=n1 State=DRAIN Reason='ada: new fans'")
+    assert "someone else holds it" in slurm.check("--hosts", "n1", "--drain", "--yes").err
+    slurm.stand_ins.set({}, "127.0.9.1")
+    assert slurm.check("--hosts", "n1").code == 0
+    slurm.muster("nodes", "resume", "--yes")
+    assert slurm.held() == {"n1": "ada: new fans"}
+    listed = json.loads(slurm.muster("nodes", "list", "--slurm", "--hosts", "n1", "--format", "json").out)["nodes"]
+    assert [(node["state"], node["held_by"], node["verdict"]) for node in listed] == [("drained", "other", "pass")]
+
+
+def test_the_cap_refuses_all_and_counts_what_muster_already_holds(slurm):
+    for node in ("n1", "n2", "n3"):
+        slurm.stand_ins.set(FAULT, node)
+    assert "Refusing to drain n[1-3]" in slurm.check("--slurm", "--level", "quick", "--drain", "--yes").err
+    assert slurm.held() == {}
+    assert slurm.muster("nodes", "drain", "--hosts", "n1", "--yes").code == 0
+    assert slurm.muster("nodes", "drain", "--hosts", "n2", "--yes").code == 1
+    assert slurm.muster("nodes", "drain", "--max-percent", "40", "--yes").code == 0
+    assert list(slurm.held()) == ["n1", "n2", "n3"]
+
+
+def test_a_reason_stays_text(slurm, tmp_path):
+    nasty = "$(touch pwned); x' State=RESUME <b> | --help"
+    (tmp_path / "words").write_text(nasty)
+    (tmp_path / "c.yaml").write_text(json.dumps({"version": 1, "checks": [{"name": "own", "run": f"cat {tmp_path}/words; false"}]}))
+    slurm.check("--slurm", "--hosts", "n1", "--level", "quick", "--config", tmp_path / "c.yaml", "--drain", "--yes")
+    assert slurm.held() == {"n1": f"muster: host.site [quick] own: {nasty}"}
+    assert not (slurm.bed.folder / "pwned").exists()
+
+
+def test_the_cap_holds_when_every_node_drains_itself_at_once(slurm):
+    slurm.stand_ins.set({"count": 2} | FAULT)
+    slurm.install_hook("health")
+    wait_until(lambda: all((slurm.machine.root / node / "history.sqlite").exists() for node in ALL) and slurm.held())
+    (slurm.bed.folder / "health").write_text("#!/bin/sh\n")
+    wait_until(lambda: not processes_with(f"MUSTER_HOME={slurm.machine.root}"), 60)
+    assert len(slurm.held()) == 1
+
+
+@pytest.mark.parametrize("hook", ["prolog", "epilog"])
+def test_a_hook_fails_only_when_the_guarded_drain_approves(slurm, hook):
+    slurm.install_hook(hook, program="/bin/false")
+    assert slurm.sh("srun -w n4 echo ran") == "ran"
+    slurm.install_hook(hook)
+    for node in ("n1", "n2"):
+        slurm.stand_ins.set(FAULT, node)
+    slurm.sh("timeout 20 srun -w n1 true", check=False)
+    wait_until(slurm.held)
+    assert slurm.sh("srun -w n2 echo ran") == "ran"
+    wait_until(lambda: slurm.sh("squeue -h") == "")
+    held = slurm.held()
+    assert (list(held), held["n1"].startswith("muster: gpu.remap")) == (["n1"], True), held
+
+
+@pytest.mark.parametrize("mended", [True, False])
+def test_drain_reboot_retest_resume(slurm, mended):
+    slurm.stand_ins.set(FAULT, "127.0.9.1")
+    if mended:
+        (slurm.bed.folder / "on-reboot").write_text(f"rm {slurm.stand_ins.folder}/127.0.9.1\n")
+    slurm.check("--hosts", "n5", "--level", "quick")
+    assert "scontrol reboot" in slurm.muster("nodes", "drain", "--reboot", *slurm.probing).out
+    result = slurm.muster("nodes", "drain", "--reboot", "--wait", "90s", "--yes", *slurm.probing)
+    (slurm.bed.folder / "rebooted-n5").unlink()
+    assert (result.code, list(slurm.held())) == ((0, []) if mended else (1, ["n5"])), result.out
+    assert mended or slurm.held()["n5"].startswith("muster: gpu.remap")
