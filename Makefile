@@ -40,7 +40,9 @@ test-gpu: test-build
 	$(PYTEST) tests/gpu
 
 bench: test-build
+	@scripts/install.sh beds --into $(BUILD)
 	$(PYTHON) bench/host.py --bin $(BUILD)/bin
+	$(PYTHON) bench/fleet.py --bin $(BUILD)/bin
 	if test -e /dev/nvidiactl; then $(PYTHON) bench/node.py --bin $(BUILD)/bin $(PEERS); fi
 
 lint: test-build

@@ -66,9 +66,8 @@ std::string Channel::last_words(std::string_view node) const {
     const bool about_it = !node.empty() && contains(words, fmt(" {}:", node));
     if (!trim(line).empty() && !about_it && (words.empty() || !afterthought)) words = printable(line, 200);
   }
-  if (!words.empty()) return ": " + words;
-  words = last_line(reader_.noise());
-  return words.empty() ? "" : fmt("; it printed '{}'", printable(words, 80));
+  const std::string noise = printable(last_line(reader_.noise()), 80);
+  return (words.empty() ? "" : ": " + words) + (noise.empty() ? "" : fmt("; it printed '{}'", noise));
 }
 
 }  // namespace muster

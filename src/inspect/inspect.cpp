@@ -139,6 +139,10 @@ class Inspection final : public Conversation {
 
   void follow_up(size_t index) {
     Node& node = run_.nodes[index];
+    // A tree under --root names its own machine.
+    const std::string_view own_name = std::as_const(node.observed).host().text(metric::host_name);
+    if (run_.via == "local" && !own_name.empty() && environment("SLURMD_NODENAME").empty())
+      node.name = printable(own_name);
     Request request = options_.request;
     add_named(options_.standards.profile_of(node), node.observed, request);
     if (wants_stress(options_)) request.gpus = states_[index].gpus = choose_gpus(node.observed);
@@ -221,10 +225,6 @@ Run inspect(Transport& transport, const InspectOptions& options, Progress& progr
 
   const double start = steady_seconds();
   Inspection(run, transport, options, progress).carry_out();
-  if (options.request.root != "/" && run.via == "local" && environment("SLURMD_NODENAME").empty()) {
-    const std::string_view name = run.nodes[0].observed.host().text(metric::host_name);
-    if (!name.empty()) run.nodes[0].name = printable(name);
-  }
   run.seconds = steady_seconds() - start;
   return run;
 }

@@ -108,8 +108,7 @@ void write_junit(const Run& run, Output& out) {
       << fmt(R"(<testsuites name="muster {}" {} time="{:.3f}">)", markup_text(run.command),
              tally.attributes(), run.seconds)
       << "\n";
-  if (!run.findings.empty())
-    write_suite(run, run.of_live_nodes ? "fleet" : "files", run.findings, {}, out);
+  if (!run.findings.empty()) write_suite(run, run.of_live_nodes ? "fleet" : "files", run.findings, {}, out);
   for (const Node& node : run.nodes) write_suite(run, node.name, node.findings, unspoken_verdict(node), out);
   out << "</testsuites>\n";
 }

@@ -13,7 +13,10 @@ HERE = Path(__file__).resolve().parent
 class Bed:
     def __init__(self, folder, leader):
         self.folder = folder
-        namespaces = [f"--{kind}=/proc/{leader}/ns/{name}" for kind, name in [("net", "net"), ("mount", "mnt"), ("pid", "pid_for_children")]]
+        namespaces = [
+            f"--{kind}=/proc/{leader}/ns/{name}"
+            for kind, name in [("net", "net"), ("mount", "mnt"), ("pid", "pid_for_children")]
+        ]
         # Puts a command among the servers.
         self.enter = ["nsenter", *namespaces, f"--wd={folder}"]
         # The same, but it stays our own child, and so takes our signals.
@@ -29,9 +32,21 @@ class Bed:
 def running(script):
     """Runs a script of this folder with a fresh folder as its argument, until the block ends."""
     folder = Path(tempfile.mkdtemp(prefix="bed"))
-    isolate = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    isolate = [
+        "setpriv",
+        "--pdeathsig=KILL",
+        "unshare",
+        "--net",
+        "--mount",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+    ]
     with open(folder / "bed.log", "w") as log:
-        leader = subprocess.Popen([*isolate, "bash", HERE / script, folder], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        leader = subprocess.Popen(
+            [*isolate, "bash", HERE / script, folder], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
     try:
         deadline = time.monotonic() + 120
         while not (folder / "ready").exists():

@@ -41,14 +41,13 @@ chmod +x login
 
 serve() {
   local port=$1 prefix=$2
-  shift 2
-  printf '%s\n' "$@" "Port $port" "HostKey $bed/${prefix}host" "AuthorizedKeysFile $bed/${prefix}id.pub" \
-    "PidFile $bed/$port.pid" 'StrictModes no' 'UsePAM no' 'PasswordAuthentication no' 'MaxStartups 1024' \
+  printf '%s\n' "Port $port" "HostKey $bed/${prefix}host" "AuthorizedKeysFile $bed/${prefix}id.pub" \
+    "PidFile $bed/$port.pid" 'StrictModes no' 'UsePAM no' 'PasswordAuthentication no' "MaxStartups ${3:-1024}" \
     "SetEnv HOME=$bed/home TMPDIR=$bed/cache" "ForceCommand $bed/login" "Banner $bed/banner" >"$port.conf"
   /usr/sbin/sshd -f "$bed/$port.conf" -E "$bed/$port.log"
 }
 serve 2222 ''
-serve 2223 '' 'MaxStartups 4:100:4' 'LogLevel VERBOSE'
+serve 2223 '' 4:100:4
 serve 2224 jump_
 until [[ -e 2222.pid && -e 2223.pid && -e 2224.pid ]]; do sleep 0.05; done
 

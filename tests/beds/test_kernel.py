@@ -66,7 +66,9 @@ def test_a_dead_home_does_not_stop_a_check(tmp_path, machine):
 @pytest.mark.parametrize("spoil", ["mount -o remount,ro home", "cat /dev/zero >home/filler"], ids=["read-only", "full"])
 def test_a_spoiled_home_stops_no_check_and_loses_no_run(tmp_path, machine, spoil):
     (tmp_path / "home").mkdir()
-    script = f'mount -t tmpfs -o size=1m own home; "$@" >first; {spoil}; "$@"; code=$?; "$1" runs list >list; exit $code'
+    script = (
+        f'mount -t tmpfs -o size=1m own home; "$@" >first; {spoil}; "$@"; code=$?; "$1" runs list >list; exit $code'
+    )
     result = muster("check", "--root", machine.root, "--format", "json", prefix=[*PRIVATE, "sh", "-c", script, "sh"])
     assert (result.code, result.run["verdict"]) == (0, "pass")
     assert "this run is not in the history" in result.err

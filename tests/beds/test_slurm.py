@@ -6,7 +6,6 @@ import signal
 
 import pytest
 from bed import running
-
 from harness import MUSTER, REPOSITORY, finish, muster, processes_with, start, wait_until
 
 FAULT = {"remap_pending": 1}
@@ -82,7 +81,9 @@ def test_inside_an_allocation(slurm):
 
 
 def test_nodes_that_cannot_take_a_job_are_reported_as_such(slurm):
-    slurm.sh("scontrol update NodeName=n1 State=DRAIN Reason='fan|noise'; scontrol update NodeName=n2 State=DOWN Reason=dead")
+    slurm.sh(
+        "scontrol update NodeName=n1 State=DRAIN Reason='fan|noise'; scontrol update NodeName=n2 State=DOWN Reason=dead"
+    )
     slurm.sh("sbatch -w n3 -o /dev/null --wrap 'sleep 100'")
     wait_until(lambda: slurm.sh("squeue -h -t running"))
     result = slurm.check("--slurm", "--hosts", "n[1-4]", "--level", "quick")
@@ -100,10 +101,14 @@ def test_nodes_that_cannot_take_a_job_are_reported_as_such(slurm):
 
 
 def test_a_node_that_dies_hangs_or_floods_costs_the_others_nothing(slurm, tmp_path):
-    script = "case $SLURMD_NODENAME in n1) kill -KILL $PROBE;; n2) kill -STOP $PROBE;; n3) yes >/proc/$PROBE/fd/1;; esac"
+    script = (
+        "case $SLURMD_NODENAME in n1) kill -KILL $PROBE;; n2) kill -STOP $PROBE;; n3) yes >/proc/$PROBE/fd/1;; esac"
+    )
     checks = [{"name": "spoil", "run": f"PROBE=$(ps -o ppid= $PPID | tr -d ' '); {script}", "timeout": "1s"}]
     (tmp_path / "c.yaml").write_text(json.dumps({"version": 1, "checks": checks}))
-    result = slurm.check("--slurm", "--hosts", "n[1-4]", "--level", "quick", "--timeout", "3", "--config", tmp_path / "c.yaml")
+    result = slurm.check(
+        "--slurm", "--hosts", "n[1-4]", "--level", "quick", "--timeout", "3", "--config", tmp_path / "c.yaml"
+    )
     assert result.verdicts == {"n1": "unknown", "n2": "unknown", "n3": "unknown", "n4": "pass"}
     wait_until(lambda: slurm.sh("squeue -h -t running") == "")
 
@@ -133,13 +138,22 @@ def test_drain_and_resume(slurm):
     slurm.stand_ins.set({"1.bad_sm": 7}, "n2")
     failed = slurm.check("--slurm", "--hosts", "n[1-2]").run["id"]
     plan = slurm.muster("nodes", "drain")
-    assert ("scontrol update NodeName=n2 State=DRAIN" in plan.out, "--yes" in plan.out, slurm.held()) == (True, True, {})
+    assert ("scontrol update NodeName=n2 State=DRAIN" in plan.out, "--yes" in plan.out, slurm.held()) == (
+        True,
+        True,
+        {},
+    )
     assert slurm.muster("nodes", "drain", "--run", failed[-4:], "--yes").code == 0
     assert slurm.held()["n2"].startswith("muster: gpu.gemm [standard] gpu1: silent corruption: SM 7")
     assert slurm.sh("scontrol show reservation") == "No reservations in the system"
 
     assert "its verdict is fail" in slurm.muster("nodes", "resume", "--yes").out
-    wait_until(lambda: slurm.check("--hosts", "n2", "--level", "quick").code == 0 and "failed at level standard" in slurm.muster("nodes", "resume", "--yes").out)
+    wait_until(
+        lambda: (
+            slurm.check("--hosts", "n2", "--level", "quick").code == 0
+            and "failed at level standard" in slurm.muster("nodes", "resume", "--yes").out
+        )
+    )
     slurm.check("--hosts", "n2", "--skip", "gpu.gemm")
     assert slurm.muster("nodes", "resume", "--yes").code == 1
     slurm.check("--hosts", "n2")
@@ -175,7 +189,9 @@ def test_the_cap_refuses_all_and_counts_what_muster_already_holds(slurm):
 def test_a_reason_stays_text(slurm, tmp_path):
     nasty = "$(touch pwned); x' State=RESUME <b> | --help"
     (tmp_path / "words").write_text(nasty)
-    (tmp_path / "c.yaml").write_text(json.dumps({"version": 1, "checks": [{"name": "own", "run": f"cat {tmp_path}/words; false"}]}))
+    (tmp_path / "c.yaml").write_text(
+        json.dumps({"version": 1, "checks": [{"name": "own", "run": f"cat {tmp_path}/words; false"}]})
+    )
     slurm.check("--slurm", "--hosts", "n1", "--level", "quick", "--config", tmp_path / "c.yaml", "--drain", "--yes")
     assert slurm.held() == {"n1": f"muster: host.site [quick] own: {nasty}"}
     assert not (slurm.bed.folder / "pwned").exists()

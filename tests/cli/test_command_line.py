@@ -8,7 +8,11 @@ import re
 import pytest
 from harness import REPOSITORY, muster, start
 
-COMMANDS = [[], ["check"], ["burn"], ["judge"]]
+COMMANDS = [
+    *([], ["check"], ["burn"], ["judge"], ["nodes"], ["runs"]),
+    *(["nodes", name] for name in ("list", "drain", "resume", "repaired", "report")),
+    *(["runs", name] for name in ("list", "show", "diff", "profile", "offenders", "actions", "prune")),
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=" ".join)

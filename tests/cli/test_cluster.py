@@ -1,0 +1,195 @@
+"""muster.yaml, host lists and files, NHC files, and the evidence for a vendor."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+from harness import REPOSITORY, capture, muster
+
+
+def configure(tmp_path, **settings):
+    (tmp_path / "muster.yaml").write_text(json.dumps({"version": 1} | settings))
+
+
+def named(*arguments):
+    result = muster("nodes", "list", *arguments, "--format", "json")
+    return result.err if result.code else [node["name"] for node in json.loads(result.out)["nodes"]]
+
+
+@pytest.mark.parametrize(
+    ("hosts", "names"),
+    [
+        ("gpu[08-10],login", ["gpu08", "gpu09", "gpu10", "login"]),
+        ("r[1-2]n[1,3].x", ["r1n1.x", "r1n3.x", "r2n1.x", "r2n3.x"]),
+        ("n[1-9/4]", ["n1", "n5", "n9"]),
+        ("n[1-4]!n2", ["n1", "n3", "n4"]),
+        ("n[1-4]&n[3-9]", ["n3", "n4"]),
+        ("n[1-3]^n[3-4]", ["n1", "n2", "n4"]),
+        ("ada@a:2222 b", ["a", "b"]),
+    ],
+)
+def test_host_lists(hosts, names):
+    assert named("--hosts", hosts) == names
+
+
+@pytest.mark.parametrize(
+    ("hosts", "words"),
+    [
+        ("gpu[1-999999999]", "more than 100000 hosts"),
+        ("a[1-9999]b[1-9999]c[1-9999]", "more than 100000 hosts"),
+        ("gpu[3-1]", "bad range"),
+        ("gpu[1-3", "bracket"),
+        ("-oProxyCommand=x", "no host or user name"),
+        ("-l@host", "no host or user name"),
+        ("a;reboot", "no host or user name"),
+        ("$(id)", "no host or user name"),
+        ("n1!n1", "leaves no host"),
+    ],
+)
+def test_bad_host_lists(hosts, words):
+    assert words in named(f"--hosts={hosts}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n01 slots=8\nn02 slots=8 max_slots=8 # spare\n\nn01 slots=8",
+        "n01:8\nn02:8\n",
+        "# pdsh\nn[01-02]\n",
+        "; inventory\n[gpu]\nn[01:02] ansible_user=ada\n[all:children]\ngpu\n[gpu:vars]\nansible_port = 22\n",
+    ],
+)
+def test_host_files(tmp_path, text, encoding):
+    (tmp_path / "hosts").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert named("--hostfile", "hosts") == ["n01", "n02"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("", "names no host"), ("n1\nOur GPU nodes\n", "hosts:2: "), ("[g]\nn1 ansible_host=-oX\n", "hosts:2: '-oX'")],
+)
+def test_bad_host_files(tmp_path, text, words):
+    (tmp_path / "hosts").write_text(text)
+    assert words in named("--hostfile", "hosts")
+
+
+def test_all_means_the_files_cluster_and_flags_win(tmp_path):
+    assert "--all needs a muster.yaml" in named("--all")
+    configure(tmp_path, nodes={"hosts": "n[1-2]"})
+    assert (named("--all"), named("--all", "--hosts", "m")) == (["n1", "n2"], ["m"])
+    assert named() != ["n1", "n2"]
+    (tmp_path / "muster.yaml").chmod(0o666)
+    assert "anyone may write" in named("--all")
+
+
+def test_every_mistake_in_the_file_is_listed(tmp_path):
+    (tmp_path / "muster.yaml").write_text("version: 2\nnodes:\n  via: slrum\n  hots: a\nwaivers:\n- check: gpu.ecc\n")
+    errors = named().splitlines()
+    assert [int(line.split(":")[2]) for line in errors] == [1, 3, 4, 6, 6]
+    assert "did you mean 'hosts'?" in errors[2]
+
+
+def test_the_manuals_example_the_schema_and_the_reader_agree(tmp_path):
+    (example,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/cluster-file.md").read_text(), re.DOTALL)
+    schema = json.loads((REPOSITORY / "docs/muster.schema.json").read_text())
+    document = json.loads(json.dumps(yaml.safe_load(example), default=str))
+    jsonschema.validate(document, schema)
+    for section in ("nodes", "drain", "history"):
+        assert document[section].keys() == schema["properties"][section]["properties"].keys()
+    (tmp_path / "muster.yaml").write_text(example)
+    assert muster("runs", "prune").code == 0
+
+
+@pytest.mark.parametrize(
+    ("waiver", "code"),
+    [
+        ({}, 0),
+        ({"nodes": "vm[1-3]"}, 1),
+        ({"component": "gpu1"}, 1),
+        ({"cause": "disabled"}, 1),
+        ({"until": "2020-01-01"}, 1),
+    ],
+)
+def test_waivers(machine, tmp_path, waiver, code):
+    machine.amd(0, {"ras/umc_err_count": "ue: 1\nce: 0"})
+    configure(tmp_path, waivers=[{"check": "gpu.ecc", "reason": "ticket 12", "until": "2999-01-01"} | waiver])
+    result = muster("check", "--root", machine.root, "--level", "quick", "--strict")
+    assert (result.code, "waived until 2999-01-01 (ticket 12)" in result.out) == (code, code == 0)
+    assert ("has expired" in result.err) == ("until" in waiver)
+
+
+def test_a_sites_own_checks(machine, tmp_path):
+    commands = {"good": "true", "bad": "echo no licence server; exit 2", "slow": "sleep 60", "typo": "no-such-command"}
+    checks = [{"name": name, "run": run, "timeout": "2s"} for name, run in commands.items()]
+    configure(tmp_path, checks=[*checks, {"name": "minor", "run": "false", "only_warns": True}])
+    result = machine.check()
+    expected = [("fail", "bad"), ("unknown", "slow"), ("unknown", "typo"), ("warn", "minor")]
+    assert result.problems == [(status, "host.site", name) for status, name in expected]
+    assert result.finding("host.site", "bad")["message"] == "no licence server"
+    assert machine.check("--skip", "host.site").code == 0
+
+
+def test_an_nhc_file(machine, gpus, tmp_path):
+    gpus({"count": 2})
+    machine.port("mlx5_ib0", rate=200)
+    machine.write("sys/class/net/lo", {"operstate": "unknown"})
+    lines = [
+        "* || check_hw_cpuinfo 2 96 96",
+        "* || check_hw_physmem 2915071MB 2915071MB 5%  # too much",
+        "* || check_hw_ib 400 mlx5_ib0:1",
+        "* || check_hw_ib 400 mlx5_ib1:1",
+        "* || check_hw_eth lo",
+        "/./ || check_hw_eth docker0",
+        "!{other[1-3]} || check_gpu_count 2",
+        "other* || check_gpu_count 8",
+        "* || touch pwned",
+    ]
+    (tmp_path / "nhc.conf").write_text("\r\n".join(lines))
+    result = machine.check("--nhc", "nhc.conf")
+    expected = [("host.memory", ""), ("ib.ports", "mlx5_ib0"), ("ib.ports", "mlx5_ib1:1"), ("net.links", "docker0")]
+    assert result.problems == [("fail", *problem) for problem in expected]
+    assert result.finding("host.nhc", "line 9")["message"] == "muster does not support touch pwned"
+    assert not (tmp_path / "pwned").exists()
+    (tmp_path / "nhc.conf").write_text("* || check_gpu_count\ncheck_hw_eth lo\n")
+    assert [line.split(":")[2] for line in machine.check("--nhc", "nhc.conf").err.splitlines()] == ["1", "2"]
+
+
+def test_azures_nhc_files(machine):
+    for file in capture("azure-nhc").iterdir():
+        assert machine.check("--nhc", file).code == 1, file
+    result = machine.check("--nhc", capture("azure-nhc/nd96isr_h100_v5.conf"))
+    unsupported = [f["message"].split()[4] for f in result.findings if f["check"] == "host.nhc"]
+    assert unsupported == ["check_hw_swap", "check_hw_topology", "check_nccl_allreduce", "check_ib_bw_gdr"]
+
+
+def test_the_evidence_and_azures_report(machine, gpus, metadata, tmp_path):
+    subscription = "/subscriptions/12345678-aaaa-bbbb-cccc-1234567890ab"
+    metadata.body = json.dumps({"compute": {"vmSize": "Standard_X", "resourceId": f"{subscription}/vm/7"}}).encode()
+    gpus({"count": 2, "1.remap_failed": 1})
+    pool = b"".join(
+        k.ljust(512, b"\0") + v.ljust(2048, b"\0") for k, v in [(b"Empty", b""), (b"PhysicalHostName", b"GGBB909")]
+    )
+    machine.write(
+        "",
+        {"var/lib/hyperv/.kvp_pool_3": pool, "sys/class/dmi/id/chassis_asset_tag": "7783-7084-3265-9085-8269-3286-77"},
+    )
+    machine.check()
+    (tmp_path / "az").write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" >>{tmp_path}/sent\n')
+    (tmp_path / "az").chmod(0o755)
+    path = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    assert "Add --yes" in muster("nodes", "report", env=path).out
+    assert not (tmp_path / "sent").exists()
+    (bundle,) = (tmp_path / "muster-evidence").iterdir()
+    assert "serial 1651" in (bundle / "summary.txt").read_text()
+    assert muster("judge", bundle / "run.json", env={"MUSTER_HOME": "elsewhere"}).code == 1
+    report = json.loads((bundle / "guest-health-report.json").read_text())["properties"]
+    assert report["impactCategory"] == "Resource.Hpc.Unhealthy.HpcRowRemapFailure"
+    assert (report["additionalProperties"]["PhysicalHostName"], report["additionalProperties"]["SerialNumber"]) == (
+        "GGBB909",
+        "1651",
+    )
+    assert muster("nodes", "report", "--yes", env=path).code == 0
+    assert f"put\n--url\n{subscription}/providers/Microsoft.Impact/workloadImpacts/" in (tmp_path / "sent").read_text()
