@@ -53,6 +53,8 @@ class Transport {
   virtual bool worth_retrying(std::string_view /*errors*/) const { return false; }
   /// Whether the nodes are ours for now, so that no scheduler can give them other work.
   virtual bool holds_nodes() const { return false; }
+  /// Where its probes find the node's sys/, proc/, dev/ and etc/.
+  virtual std::string root() const { return "/"; }
 
  protected:
   Strings names_;

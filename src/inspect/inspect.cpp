@@ -220,7 +220,9 @@ Run inspect(Transport& transport, const InspectOptions& options, Progress& progr
   for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
 
   const double start = steady_seconds();
-  Inspection(run, transport, options, progress).carry_out();
+  InspectOptions rooted = options;
+  if (options.request.root == "/") rooted.request.root = transport.root();
+  Inspection(run, transport, rooted, progress).carry_out();
   if (options.request.root != "/" && run.via == "local" && environment("SLURMD_NODENAME").empty()) {
     const std::string_view name = run.nodes[0].observed.host().text(metric::host_name);
     if (!name.empty()) run.nodes[0].name = printable(name);

@@ -1,0 +1,97 @@
+#include "fleet/kube_client.hpp"
+
+#include <poll.h>
+
+#include "base/clock.hpp"
+#include "base/format.hpp"
+#include "fleet/delivery.hpp"
+
+namespace muster::kube {
+namespace {
+
+const Json nothing;
+
+}  // namespace
+
+const Json& at(const Json& object, const std::string& pointer) {
+  const Json::json_pointer place(pointer);
+  return object.contains(place) ? object[place] : nothing;
+}
+
+std::string text_at(const Json& object, const std::string& pointer) {
+  const Json& value = at(object, pointer);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+const Json& condition_of(const Json& object, std::string_view type) {
+  for (const Json& condition : at(object, "/status/conditions")) {
+    if (text_at(condition, "/type") == type) return condition;
+  }
+  return nothing;
+}
+
+std::string to_text(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json object_template(std::string_view name) { return Json::parse(embedded_content(fleet_files(), name)); }
+
+Strings Kubectl::command(Strings arguments) const {
+  if (!name_space_.empty()) arguments.insert(arguments.begin(), "--namespace=" + name_space_);
+  arguments.insert(arguments.begin(), "kubectl");
+  return arguments;
+}
+
+Completed Kubectl::run(Strings arguments, std::string_view input, double seconds) const {
+  auto call = run_program(command(std::move(arguments)), seconds, input);
+  if (!call) throw std::runtime_error("cannot start " + call.error().message());
+  return std::move(*call);
+}
+
+std::string complaint(const Completed& call) { return "kubectl: " + call.failure(); }
+
+Json answer_of(const Completed& call, std::string_view purpose) {
+  if (!call.ok()) throw std::runtime_error(fmt("cannot {}: {}", purpose, complaint(call)));
+  Json answer = Json::parse(call.output, nullptr, false);
+  if (!answer.is_object()) throw std::runtime_error(fmt("cannot {}: kubectl's answer is not JSON", purpose));
+  return answer;
+}
+
+Poller::Poller(Strings command, double first_after)
+    : command_(std::move(command)), due_(steady_seconds() + first_after) {}
+
+bool Poller::collect() {
+  // A long list comes through a small pipe, so it is followed for a moment while it flows.
+  for (const double until = steady_seconds() + 0.1; steady_seconds() < until;) {
+    std::array<pollfd, 2> fds{{{process_->output.get(), POLLIN, 0}, {process_->errors.get(), POLLIN, 0}}};
+    if (poll(fds.data(), fds.size(), 2) <= 0) break;
+    if (fds[0].revents != 0 && !read_some(fds[0].fd, call_.output)) process_->output.close();
+    if (fds[1].revents != 0 && !read_some(fds[1].fd, call_.errors)) process_->errors.close();
+  }
+  const auto status = process_->output ? std::nullopt : process_->child.wait(0);
+  if (status) call_.exit_code = *status == 0 ? 0 : 1;
+  call_.timed_out = !status && steady_seconds() > due_;
+  return status || call_.timed_out;
+}
+
+Json Poller::take() {
+  if (!process_ && steady_seconds() >= due_) {
+    due_ = steady_seconds() + Kubectl::usual_seconds;
+    call_ = {};
+    if (auto started = spawn(command_)) {
+      process_ = std::move(*started);
+      process_->input.close();
+    } else {
+      failure_ = started.error().message();
+    }
+  }
+  if (!process_ || !collect()) return {};
+  process_.reset();
+  pause_ = std::min(pause_ * 1.2, 2.0);
+  due_ = steady_seconds() + pause_;
+
+  Json list = Json::parse(call_.output, nullptr, false);
+  const bool listed = call_.ok() && at(list, "/items").is_array();
+  failure_ = listed ? "" : complaint(call_);
+  return listed ? std::move(list["items"]) : Json();
+}
+
+}  // namespace muster::kube

@@ -1,0 +1,83 @@
+// Calling kubectl, and reading its answers.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/process.hpp"
+#include "fleet/scheduler.hpp"
+
+namespace muster::kube {
+
+using Json = nlohmann::json;
+
+/// What is at a JSON pointer such as "/status/phase": null, or "", if it is absent or of another type.
+const Json& at(const Json& object, const std::string& pointer);
+std::string text_at(const Json& object, const std::string& pointer);
+/// An object's status condition of this type, or null.
+const Json& condition_of(const Json& object, std::string_view type);
+/// Bytes that are not UTF-8 are replaced.
+std::string to_text(const Json& object);
+/// One of the kube_*.json files.
+Json object_template(std::string_view name);
+
+/// Values are joined to their options, as in "--selector=VALUE", so that none can be taken for an option.
+class Kubectl {
+ public:
+  static constexpr double usual_seconds = 30;
+
+  /// Empty for kubectl's current namespace.
+  explicit Kubectl(std::string name_space = "") : name_space_(std::move(name_space)) {}
+
+  Strings command(Strings arguments) const;
+  /// Throws std::runtime_error only if kubectl cannot be started.
+  Completed run(Strings arguments, std::string_view input = "", double seconds = usual_seconds) const;
+
+ private:
+  std::string name_space_;
+};
+
+/// Why kubectl failed, in one line.
+std::string complaint(const Completed& call);
+/// What kubectl printed. Throws std::runtime_error, as "cannot `purpose`: ...", if it failed.
+Json answer_of(const Completed& call, std::string_view purpose);
+
+/// Lists objects again and again, ever less often, without making its caller wait.
+class Poller {
+ public:
+  Poller(Strings command, double first_after);
+
+  /// The objects, each time that a list arrives; else null.
+  Json take();
+  /// Why the latest call gave no list, or "".
+  const std::string& failure() const { return failure_; }
+
+ private:
+  /// True once the call has ended.
+  bool collect();
+
+  Strings command_;
+  std::optional<Process> process_;
+  Completed call_;
+  /// When the next call starts, or the running one is given up.
+  double due_;
+  double pause_ = 0.2;
+  std::string failure_ = "no answer yet";
+};
+
+struct KubeNode : NodeState {
+  /// Why no pod can start on it, or "".
+  std::string obstacle;
+  /// The GPUs that it advertises, as the resources of a pod that takes them all.
+  Json gpus;
+  /// NVIDIA's device plugin has been there, even if it now finds no healthy GPU.
+  bool nvidia = false;
+};
+
+/// The condition that carries muster's reason, and the field manager under which muster cordons.
+inline constexpr const char* fault_condition = "MusterFault";
+inline constexpr const char* field_manager = "muster";
+
+/// Throws InputError for a bad selector, and std::runtime_error if the cluster cannot be asked.
+std::vector<KubeNode> list_nodes(const std::string& selector);
+
+}  // namespace muster::kube

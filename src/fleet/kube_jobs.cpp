@@ -1,0 +1,142 @@
+#include "fleet/kube_jobs.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <random>
+
+#include "base/format.hpp"
+#include "model/frames.hpp"
+
+namespace muster::kube {
+namespace {
+
+constexpr const char* run_label = "muster/run";
+
+Json::json_pointer place(const char* pointer) { return Json::json_pointer(pointer); }
+
+}  // namespace
+
+Jobs::Jobs(KubeOptions options, const Needs& needs)
+    : options_(std::move(options)),
+      needs_(needs),
+      kubectl_(options_.name_space),
+      name_(fmt("muster-{:08x}", std::random_device()())) {}
+
+Jobs::~Jobs() {
+  if (count_ == 0) return;
+  const auto call = run_program(removal(), 15 + (static_cast<double>(count_) / 5));
+  if (call && call->ok()) return;
+  const std::string why = call ? complaint(*call) : call.error().message();
+  std::fputs(fmt("muster: the Jobs {}-* are left to expire: {}\n", name_, why).c_str(), stderr);
+}
+
+std::string Jobs::selector() const { return fmt("--selector={}={}", run_label, name_); }
+
+std::optional<size_t> Jobs::node_of(std::string_view object_name) const {
+  return parse_integer(before(after(object_name, name_ + "-"), "-"));
+}
+
+Strings Jobs::removal() const { return kubectl_.command({"delete", "jobs", selector(), "--wait=false"}); }
+
+void Jobs::start_janitor() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
+  const Fd watched(ends[0]);
+  lifeline_ = Fd(ends[1]);
+  auto child = Child::fork();
+  if (!child) return;
+  janitor_ = std::move(*child);
+  if (janitor_.pid() != 0) return;
+
+  prctl(PR_SET_PDEATHSIG, 0);
+  std::signal(SIGHUP, SIG_IGN);
+  lifeline_.close();
+  // Whoever reads muster's output must not be kept waiting for ours.
+  const int null = open("/dev/null", O_RDWR);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, fd);
+  for (std::string ignored; read_some(watched.get(), ignored);) {
+  }
+  run_program(removal(), 600);
+  _exit(0);
+}
+
+Json Jobs::job_named(const std::string& name) const {
+  Json job = template_;
+  job["metadata"]["name"] = name;
+  job["metadata"]["labels"][run_label] = name_;
+  job["spec"]["activeDeadlineSeconds"] = std::lround(std::ceil(needs_.seconds));
+  job[place("/spec/template/metadata/labels")][run_label] = name_;
+  job[place("/spec/template/spec/containers/0/image")] = options_.image;
+  return job;
+}
+
+Json Jobs::job_for(const KubeNode& node, size_t position, bool nvidia_class) const {
+  Json job = job_named(fmt("{}-{}", name_, position));
+  if (!options_.queue.empty()) {
+    job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = options_.queue;
+    // Kueue would suspend it too; where Kueue is missing, it must not jump the queue.
+    job["spec"]["suspend"] = true;
+  }
+  Json& pod = job[place("/spec/template/spec")];
+  pod[place("/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/"
+            "matchFields/0/values")]
+      .push_back(node.name);
+
+  Json& container = pod["containers"][0];
+  // The probe hears nothing until its pod has been noticed and attached to.
+  container["args"] = Strings{"serve", std::string(any_node),
+                              fmt("{:.0f}", Transport::probe_patience + needs_.patience)};
+  if (needs_.exclusive && !node.gpus.empty()) container["resources"]["limits"] = node.gpus;
+  if (!node.nvidia) return job;
+  if (nvidia_class) pod["runtimeClassName"] = "nvidia";
+  const auto set = [&](const char* name, const char* value) {
+    container["env"].push_back({{"name", name}, {"value", value}});
+  };
+  set("NVIDIA_DRIVER_CAPABILITIES", needs_.exclusive ? "compute,utility" : "utility");
+  // Shows the GPUs without taking them from the jobs that hold them.
+  if (!needs_.exclusive) set("NVIDIA_VISIBLE_DEVICES", "all");
+  return job;
+}
+
+/// A suspended Job's deadline never starts. So queued Jobs belong to one that runs no pod and is in no queue,
+/// and go when it expires. Null where a policy forbids such a Job.
+Json Jobs::create_owner() const {
+  Json owner = job_named(name_);
+  owner["spec"]["parallelism"] = 0;
+  owner["spec"]["ttlSecondsAfterFinished"] = 0;
+  const Completed call = kubectl_.run(
+      {"create", "--filename=-", "--validate=false", "--output=jsonpath={.metadata.uid}"}, to_text(owner));
+  if (!call.ok()) return {};
+  return {{"apiVersion", "batch/v1"}, {"kind", "Job"}, {"name", name_}, {"uid", call.output}};
+}
+
+void Jobs::create(const std::vector<KubeNode>& nodes) {
+  const auto usable = [](const KubeNode& node) { return node.obstacle.empty(); };
+  if (std::ranges::none_of(nodes, usable)) return;
+  // NVIDIA's operator and k3s define this class, and may leave another runtime as the default.
+  const bool nvidia_class =
+      std::ranges::any_of(nodes, &KubeNode::nvidia) && kubectl_.run({"get", "runtimeclass/nvidia"}).ok();
+
+  start_janitor();
+  count_ = static_cast<size_t>(std::ranges::count_if(nodes, usable));
+  const Json owner = options_.queue.empty() ? Json() : create_owner();
+  std::string objects;
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    if (!usable(nodes[position])) continue;
+    Json job = job_for(nodes[position], position, nvidia_class);
+    if (!owner.is_null()) job["metadata"]["ownerReferences"].push_back(owner);
+    objects += to_text(job) + "\n";
+  }
+  const Completed call = kubectl_.run({"create", "--filename=-", "--validate=false", "--output=name"}, objects,
+                                      Kubectl::usual_seconds + (static_cast<double>(count_) / 5));
+  if (call.ok()) return;
+  if (!call.timed_out && call.output.empty() && owner.is_null()) count_ = 0;
+  throw std::runtime_error("cannot create the probes' Jobs: " + complaint(call));
+}
+
+}  // namespace muster::kube

@@ -1,0 +1,71 @@
+// Kubernetes' nodes: whether a pod can start on each, and who has cordoned it.
+
+#include "base/clock.hpp"
+#include "base/format.hpp"
+#include "fleet/kube_client.hpp"
+
+namespace muster::kube {
+namespace {
+
+/// The API server records who last changed each field. An uncordon erases the record, and cordoning a
+/// cordoned node leaves it alone.
+std::string cordoned_by(const Json& node) {
+  for (const Json& record : at(node, "/metadata/managedFields")) {
+    if (!at(record, "/fieldsV1/f:spec/f:unschedulable").is_null()) return text_at(record, "/manager");
+  }
+  return "";
+}
+
+void read_cordon(const Json& object, KubeNode& node) {
+  const Json& fault = condition_of(object, fault_condition);
+  const std::string manager = cordoned_by(object);
+  if (manager == field_manager && text_at(fault, "/status") == "True") {
+    node.reason = printable(text_at(fault, "/message"));
+    node.since = parse_iso_time(text_at(fault, "/lastTransitionTime")).value_or(0);
+  } else {
+    node.reason = manager.empty() ? "cordoned" : "cordoned by " + printable(manager, 80);
+  }
+}
+
+KubeNode read_node(const Json& object) {
+  KubeNode node;
+  node.name = text_at(object, "/metadata/name");
+  const Json& ready = condition_of(object, "Ready");
+  const bool cordoned = at(object, "/spec/unschedulable") == true;
+  node.away = text_at(ready, "/status") != "True";
+  node.held = cordoned || node.away;
+  node.state = fmt("{}{}", node.away ? "NotReady" : "Ready", cordoned ? ",SchedulingDisabled" : "");
+  if (node.away) {
+    const std::string message = printable(text_at(ready, "/message"), 200);
+    node.obstacle = fmt("it is NotReady{}{}", message.empty() ? "" : ": ", message);
+  }
+  if (cordoned) {
+    read_cordon(object, node);
+  } else if (node.away) {
+    node.reason = node.obstacle;
+    node.since = parse_iso_time(text_at(ready, "/lastTransitionTime")).value_or(0);
+  }
+
+  const Json& offered = at(object, "/status/allocatable");
+  for (const char* resource : {"nvidia.com/gpu", "amd.com/gpu"}) {
+    if (offered.contains(resource) && offered[resource] != "0") node.gpus[resource] = offered[resource];
+  }
+  node.nvidia = offered.contains("nvidia.com/gpu");
+  return node;
+}
+
+}  // namespace
+
+std::vector<KubeNode> list_nodes(const std::string& selector) {
+  const Completed call =
+      Kubectl().run({"get", "nodes", "--output=json", "--show-managed-fields", "--selector=" + selector});
+  if (!call.ok() && !selector.empty() && contains(call.errors, "(BadRequest)"))
+    throw InputError(fmt("--selector '{}' is refused: {}", printable(selector, 80), call.failure()));
+  const Json list = answer_of(call, "list Kubernetes' nodes");
+  std::vector<KubeNode> nodes;
+  for (const Json& object : at(list, "/items")) nodes.push_back(read_node(object));
+  std::ranges::sort(nodes, natural_less, &KubeNode::name);
+  return nodes;
+}
+
+}  // namespace muster::kube

@@ -1,0 +1,171 @@
+#!/usr/bin/env bash
+# A Kubernetes cluster with one real node, named "real", in namespaces of its own. It needs root and cgroups v1.
+# Usage: kube.sh EMPTY_FOLDER PROBE, with etcd and Kubernetes' programs on the PATH.
+# Prints "ready", and runs until its input ends. Join it with: nsenter --net=/proc/$(cat FOLDER/pid)/ns/net
+# FOLDER/admin.conf and FOLDER/muster.conf are kubeconfigs; the second has the rights of deploy/kubernetes/rbac.yaml.
+set -euo pipefail
+
+script=$(realpath "$0")
+deploy=${script%/*}/../../deploy
+bed=$(realpath "$1")
+probe=$(realpath "$2")
+controllers=(cpu cpuacct cpuset memory devices freezer blkio pids systemd)
+address=10.99.0.1
+cd "$bed"
+
+# The pods stay inside the caller's cgroups, and every process ends with the first of the new PID namespace.
+isolate() {
+  groups=()
+  trap 'for _ in {1..50}; do find "${groups[@]}" -depth -type d -delete 2>/dev/null && break; sleep 0.1; done' EXIT
+  for controller in "${controllers[@]}"; do
+    group=/sys/fs/cgroup/$controller$(grep "[:=]$controller:" /proc/self/cgroup | cut -d: -f3)/muster-bed-$$
+    mkdir "$group"
+    groups+=("$group")
+    if [[ $controller == cpuset ]]; then
+      for file in cpuset.cpus cpuset.mems; do cat "$group/../$file" >"$group/$file"; done
+    fi
+  done
+  (
+    for file in "${groups[@]/%//cgroup.procs}" pid; do echo "$BASHPID" >"$file"; done
+    exec unshare --cgroup --mount --net --pid --fork --kill-child --mount-proc "$script" "$bed" "$probe" inside
+  )
+}
+
+prepare_machine() {
+  ip link set lo up
+  ip link add v0 type veth peer name v1
+  ip address add "$address/24" dev v0
+  ip link set v0 up
+  umount --recursive /sys/fs/cgroup
+  mount -t tmpfs bed /sys/fs/cgroup
+  for controller in "${controllers[@]}"; do
+    mkdir "/sys/fs/cgroup/$controller"
+    mount -t cgroup -o "${controller/systemd/none,name=systemd}" bed "/sys/fs/cgroup/$controller"
+  done
+  for folder in /run /var/log /var/lib; do mount -t tmpfs bed "$folder"; done
+  mount --make-rshared /
+  # The kubelet would set these for the whole machine.
+  for setting in vm/overcommit_memory=1 kernel/panic=10 kernel/panic_on_oops=1; do
+    file=$(mktemp -p /run)
+    echo "${setting#*=}" >"$file"
+    mount --bind "$file" "/proc/sys/${setting%=*}"
+  done
+}
+
+daemon() { "$@" </dev/null >"$1.log" 2>&1 & }
+
+await() {
+  until "$@" >/dev/null 2>await.log; do
+    if ((SECONDS > 150)); then
+      echo "kube.sh: still failing: $*" >&2
+      tail -n 5 ./*.log >&2
+      exit 1
+    fi
+    sleep 0.3
+  done
+}
+
+# write_config FILE TOKEN NAMESPACE
+write_config() {
+  local config=(kubectl config --kubeconfig="$1")
+  "${config[@]}" set-cluster bed --server=https://127.0.0.1:6443 --certificate-authority=pki/apiserver.crt
+  "${config[@]}" set-credentials bed --token="$2"
+  "${config[@]}" set-context bed --cluster=bed --user=bed --namespace="$3"
+  "${config[@]}" use-context bed
+}
+
+start_api_server() {
+  local token
+  token=$(openssl rand -hex 16)
+  echo "$token,admin,1,system:masters" >tokens
+  openssl genrsa -out accounts.key 2048
+  daemon etcd --data-dir=/var/lib/etcd
+  daemon kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=pki --bind-address=127.0.0.1 \
+    --advertise-address="$address" --token-auth-file=tokens --authorization-mode=RBAC \
+    --service-account-{key-file=accounts.key,signing-key-file=accounts.key,issuer=https://bed} \
+    --service-cluster-ip-range=10.96.0.0/24 --kubelet-preferred-address-types=InternalIP
+  write_config admin.conf "$token" muster
+}
+
+# localhost/probe is the real image, on a base of this machine's C library. localhost/fault:NAME misbehave.
+build_images() {
+  local podman=(podman --cgroup-manager=cgroupfs --events-backend=none) fault
+  local faults=(refuses hangs dies rubbish floods lingers)
+  mkdir -p base/bin context
+  cp "$(command -v busybox)" base/bin
+  for program in sh sleep yes cat; do ln -s busybox "base/bin/$program"; done
+  ldd "$probe" | grep -o '/[^ ]*' | xargs cp --parents --dereference --target-directory=base
+  cp "${script%/*}/kube_fault.sh" base/fault
+  tar -C base -cf base.tar .
+  "${podman[@]}" import --change 'CMD ["/bin/sleep","999999"]' base.tar localhost/base:1
+  strip -o "context/muster-probe-$(uname -m)" "$probe"
+  "${podman[@]}" build --network=none --pull=never --build-arg BASE=localhost/base:1 --build-arg ARCH="$(uname -m)" \
+    --file "$deploy/container/Containerfile" --tag localhost/probe:1 context
+  for fault in "${faults[@]}"; do
+    "${podman[@]}" import --change "ENTRYPOINT [\"/bin/sh\",\"/fault\",\"$fault\"]" base.tar "localhost/fault:$fault"
+  done
+  "${podman[@]}" save --multi-image-archive --output images.tar localhost/{base,probe}:1 "${faults[@]/#/localhost/fault:}"
+}
+
+start_node() {
+  mkdir cni
+  cat >cni/bed.conf <<END
+{"cniVersion": "0.4.0", "name": "bed", "type": "bridge", "isGateway": true,
+ "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}}
+END
+  cat >containerd.toml <<END
+version = 2
+[plugins."io.containerd.internal.v1.opt"]
+path = "/run/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "localhost/base:1"
+restrict_oom_score_adj = true
+cni = {bin_dir = "/usr/lib/cni", conf_dir = "$bed/cni"}
+END
+  cat >kubelet.yaml <<END
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+oomScoreAdj: 0
+maxOpenFiles: 10000
+makeIPTablesUtilChains: false
+resolvConf: ""
+failSwapOn: false
+failCgroupV1: false
+volumePluginDir: /run/volume-plugins
+evictionHard: {memory.available: 1Mi}
+imageGCHighThresholdPercent: 100
+authorization: {mode: AlwaysAllow}
+authentication: {anonymous: {enabled: true}}
+END
+  daemon containerd --config containerd.toml
+  await ctr --namespace k8s.io images import images.tar
+  await kubectl get --raw /readyz
+  daemon kubelet --config=kubelet.yaml --kubeconfig=admin.conf --hostname-override=real --node-ip="$address"
+}
+
+start_controllers() {
+  local options=(--kubeconfig=admin.conf --leader-elect=false --secure-port=0)
+  daemon kube-scheduler "${options[@]}"
+  # Without the node controller, a Node object that no kubelet stands behind stays as a test wrote it.
+  daemon kube-controller-manager "${options[@]}" \
+    --controllers=job,ttl-after-finished,garbagecollector,podgc,serviceaccount
+  kubectl apply --filename="$deploy/kubernetes/rbac.yaml"
+  write_config muster.conf "$(kubectl create token muster)" muster
+  await kubectl get serviceaccount default
+  await kubectl wait --for=condition=Ready node/real
+}
+
+if [[ ${3:-} != inside ]]; then
+  isolate
+  exit
+fi
+export KUBECONFIG=$bed/admin.conf KUBECACHEDIR=$bed/cache
+{
+  prepare_machine
+  start_api_server
+  build_images
+  start_node
+  start_controllers
+} >&2
+echo ready
+cat >/dev/null

@@ -1,0 +1,271 @@
+"""A real API server, scheduler and kubelet. muster runs as the service account of deploy/kubernetes/rbac.yaml."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import BUILD, finish, processes_with, start, wait_until
+
+PATH = f"{BUILD}/tools/kubernetes/bin:{os.environ['PATH']}:/usr/sbin"
+PROGRAMS = "etcd kube-apiserver kubelet kubectl containerd runc podman busybox ip openssl strip /usr/lib/cni/bridge"
+PROBE = "localhost/probe:1"
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        self.prefix = ["nsenter", f"--net=/proc/{(folder / 'pid').read_text().strip()}/ns/net"]
+
+    def env(self, user):
+        return {"PATH": PATH, "KUBECONFIG": f"{self.folder}/{user}.conf", "KUBECACHEDIR": f"{self.folder}/cache"}
+
+    def kubectl(self, *arguments, stdin=""):
+        command = [*self.prefix, "kubectl", *arguments]
+        done = subprocess.run(command, env=self.env("admin"), input=stdin, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def get(self, *arguments):
+        answer = json.loads(self.kubectl("get", *arguments, "--output=json"))
+        return answer.get("items", answer)
+
+    def create(self, *objects):
+        self.kubectl("create", "--filename=-", stdin="\n".join(map(json.dumps, objects)))
+
+    def patch(self, name, change, *options):
+        self.kubectl("patch", name, "--patch", json.dumps(change), *options)
+
+    def add_nodes(self, *names, ready="True", message="", gpus=8):
+        """Nodes that no kubelet stands behind."""
+        status = {
+            "capacity": {"cpu": "8", "memory": "64Gi", "pods": "99", "nvidia.com/gpu": str(gpus)},
+            "conditions": [{"type": "Ready", "status": ready, "message": message}],
+        }
+        node = {"apiVersion": "v1", "kind": "Node", "status": status}
+        self.create(*(node | {"metadata": {"name": name, "labels": {"fake": "yes"}}} for name in names))
+
+    def start(self, *arguments, user="muster", **options):
+        return start(*arguments, env=self.env(user), prefix=self.prefix, **options)
+
+    def muster(self, *arguments, **options):
+        return finish(self.start(*arguments, **options))
+
+    def start_check(self, *arguments, image=PROBE, level="quick", **options):
+        return self.start(
+            "check", "--kube", "--format=json", f"--image={image}", f"--level={level}", *arguments, **options
+        )
+
+    def check(self, *arguments, **options):
+        return finish(self.start_check(*arguments, **options))
+
+    def await_objects(self, kind, count, *options):
+        return wait_until(lambda: len(found := self.get(kind, *options)) == count and (found or True), 60)
+
+    def await_running_pod(self):
+        return self.await_objects("pods", 1, "--field-selector=status.phase=Running")[0]
+
+
+@pytest.fixture(scope="module")
+def bed(tmp_path_factory):
+    if missing := [program for program in PROGRAMS.split() if not shutil.which(program, path=PATH)]:
+        pytest.skip(f"not installed: {' '.join(missing)}")
+    if not Path("/sys/fs/cgroup/devices").is_dir():
+        pytest.skip("kube.sh confines its kubelet with cgroups v1, which this machine lacks")
+    folder = tmp_path_factory.mktemp("kube")
+    command = [Path(__file__).with_name("kube.sh"), folder, BUILD / "bin" / "muster-probe"]
+    env = {"PATH": PATH, "HOME": str(folder)}
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
+        assert script.stdout.readline() == b"ready\n"
+        yield Cluster(folder)
+    assert not processes_with(f"HOME={folder}")
+
+
+@pytest.fixture
+def cluster(bed):
+    """Every test also shows that muster leaves no Job and no process behind."""
+    yield bed
+    left = bed.get("jobs", "--all-namespaces")
+    bed.kubectl("delete", "jobs,pods", "--all", "--force", "--wait=false")
+    bed.kubectl("delete", "nodes", "--selector=fake", "--wait=false")
+    assert not left
+    wait_until(lambda: not processes_with(bed.env("muster")["KUBECONFIG"]))
+
+
+def cause(result, name="real"):
+    (node,) = (node for node in result.run["nodes"] if node["name"] == name)
+    assert node["verdict"] == "unknown"
+    (finding,) = (finding for finding in node["findings"] if finding["check"] == "host.reach")
+    return finding["message"]
+
+
+def assert_checked(result):
+    (node,) = (node for node in result.run["nodes"] if node["name"] == "real")
+    assert not [finding for finding in node["findings"] if finding["status"] == "unknown"]
+    assert result.readings("host.cpu.online")
+
+
+def test_a_cordoned_and_tainted_node_is_checked_and_nothing_is_left(cluster):
+    cluster.patch("node/real", {"spec": {"unschedulable": True, "taints": [{"key": "a", "effect": "NoExecute"}]}})
+    result = cluster.check()
+    cluster.kubectl("uncordon", "real")
+    assert_checked(result)
+    assert result.err == ""
+    cluster.await_objects("pods", 0)
+    # The node's own mounts, which a container does not have.
+    assert "/var/log" in {reading["component"] for reading in result.readings("storage.mount.size")}
+
+
+def test_passive_pods_take_no_gpu_and_active_ones_what_each_node_advertises(cluster):
+    cluster.add_nodes("full")
+    cluster.add_nodes("short", gpus=7)
+    cluster.add_nodes("bare", gpus=0)
+    cluster.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "a"})
+    for level, expected in ("quick", {}), ("standard", {"full": "8", "short": "7"}):
+        process = cluster.start_check("--selector=fake=yes", level=level)
+        pods = [pod["spec"] for pod in cluster.await_objects("pods", 3, "--field-selector=spec.nodeName!=")]
+        process.send_signal(signal.SIGINT)
+        finish(process)
+        cluster.kubectl("delete", "pods", "--all", "--force")
+        assert {pod["nodeName"] for pod in pods} == {"full", "short", "bare"}
+        for pod in pods:
+            (container,) = pod["containers"]
+            assert container["resources"].get("limits", {}).get("nvidia.com/gpu") == expected.get(pod["nodeName"])
+            assert ({"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"} in container["env"]) == (level == "quick")
+            assert pod["runtimeClassName"] == "nvidia"
+            assert not {"hostPID", "hostNetwork", "hostIPC", "privileged"} & {*pod, *container["securityContext"]}
+    cluster.kubectl("delete", "runtimeclass/nvidia")
+
+
+def test_a_node_whose_gpus_are_taken_gets_only_the_passive_check(cluster):
+    def advertise(count):
+        gpus = {"nvidia.com/gpu": count}
+        cluster.patch("node/real", {"status": {"capacity": gpus, "allocatable": gpus}}, "--subresource=status")
+
+    advertise("7")
+    assert_checked(cluster.check(level="standard"))
+    container = {"name": "a", "image": "localhost/base:1", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    cluster.await_objects("pods", 0)
+    spec = {"nodeName": "real", "containers": [container], "terminationGracePeriodSeconds": 0}
+    spec["automountServiceAccountToken"] = False
+    cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "training"}, "spec": spec})
+    active, passive = cluster.start_check("--timeout=3s", level="standard"), cluster.start_check()
+    active, passive = finish(active), finish(passive)
+    advertise(None)
+    assert "Insufficient nvidia.com/gpu" in cause(active)
+    assert_checked(passive)
+
+
+def test_dead_nodes_cost_the_rest_only_the_deadline(cluster):
+    cluster.add_nodes("down", ready="False", message="<b>'$(reboot)'; DROP TABLE\x1b[2J")
+    cluster.add_nodes("silent")
+    began = time.monotonic()
+    result = cluster.check("--timeout=5s")
+    assert time.monotonic() - began < 15 + 15
+    assert_checked(result)
+    assert "NotReady: <b>'$(reboot)'; DROP TABLE" in cause(result, "down")
+    assert "\x1b" not in cause(result, "down")
+    assert "kubelet did not take up the pod within 15 s" in cause(result, "silent")
+
+
+def test_a_pod_that_misbehaves_is_unknown_with_the_cause(cluster):
+    causes = {
+        "localhost/fault:refuses": "exit code 7 (Error: no <b>probe</b> here)",
+        "localhost/fault:hangs": "its probe did not start within",
+        "localhost/fault:dies": "lost during the check",
+        "localhost/fault:rubbish": "rubbish",
+        "localhost/fault:floods": "flooded",
+        "localhost/absent:1": "localhost/absent:1",
+        "-x;$(reboot)'\"<b>": "InvalidImageName",
+    }
+    running = {image: cluster.start_check("--timeout=7s", image=image) for image in causes}
+    results = {image: finish(process) for image, process in running.items()}
+    for image, result in results.items():
+        assert result.code == 3
+        assert causes[image] in cause(result)
+    cluster.await_objects("pods", 0)
+
+
+def test_ctrl_c_keeps_what_has_come(cluster):
+    cluster.add_nodes("silent")
+    process = cluster.start_check("--timeout=60s")
+    cluster.await_objects("pods", 1, "--field-selector=status.phase=Succeeded")
+    process.send_signal(signal.SIGINT)
+    result = finish(process, timeout=30)
+    assert_checked(result)
+    assert "interrupted" in cause(result, "silent")
+
+
+def test_everything_is_removed_when_muster_is_killed(cluster):
+    process = cluster.start_check("--timeout=60s", image="localhost/fault:lingers")
+    cluster.await_running_pod()
+    process.kill()
+    finish(process)
+    cluster.await_objects("jobs,pods", 0)
+
+
+def kill_all_of(cluster, process):
+    """As when muster's whole machine or container goes."""
+    ids = processes_with(cluster.env("muster")["KUBECONFIG"])
+    for number in signal.SIGSTOP, signal.SIGKILL:
+        for pid in ids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+    finish(process)
+
+
+def test_queued_jobs_expire_when_nothing_of_muster_survives(cluster):
+    process = cluster.start_check("--queue=team-a", "--timeout=60s")
+    owner, queued = cluster.await_objects("jobs", 2)
+    kill_all_of(cluster, process)
+    assert queued["spec"]["suspend"]
+    assert len(cluster.get("jobs")) == 2
+    assert owner["spec"]["activeDeadlineSeconds"] > 0
+    cluster.patch(f"job/{owner['metadata']['name']}", {"spec": {"activeDeadlineSeconds": 1}})
+    cluster.await_objects("jobs", 0)
+
+
+def test_a_queue_admits_one_job_and_not_the_other(cluster):
+    """The test plays Kueue, whose part is to resume the Jobs that bear its label."""
+    cluster.add_nodes("waiting")
+    process = cluster.start_check("--queue=team-a", "--timeout=5s")
+    real, _ = cluster.await_objects("jobs", 2, "--selector=kueue.x-k8s.io/queue-name=team-a")
+    cluster.patch(f"job/{real['metadata']['name']}", {"spec": {"suspend": False}})
+    result = finish(process)
+    assert_checked(result)
+    assert "the queue 'team-a' did not admit its Job" in cause(result, "waiting")
+
+
+def test_a_namespace_that_refuses_says_why(cluster):
+    result = cluster.check("--namespace=default")
+    assert result.code != 0
+    assert "forbidden" in result.err
+    cluster.kubectl("label", "namespace/default", "pod-security.kubernetes.io/enforce=baseline")
+    assert "violates PodSecurity" in cause(cluster.check("--namespace=default", user="admin"))
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("--hosts=real,absent", "no node absent"),
+        ("--hosts=-oops", "-oops"),
+        ("--selector=no=match", "no node matches"),
+        ("--selector=--server=$(touch x)", "is refused"),
+        ("--namespace=--all", "takes a Kubernetes name"),
+        ("--queue=a';<b>", "takes a Kubernetes name"),
+    ],
+)
+def test_bad_options_are_refused(cluster, option, words):
+    result = cluster.check(option)
+    assert (result.code, words in result.err) == (2, True), result.err
+
+
+def test_a_missing_image_says_how_to_build_one(cluster):
+    result = cluster.muster("check", "--kube")
+    assert result.code == 2
+    assert "deploy/container/Containerfile" in result.err
