@@ -30,7 +30,9 @@ const Json& condition_of(const Json& object, std::string_view type) {
   return nothing;
 }
 
-std::string to_text(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string to_text(const Json& object) {
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 Json object_template(std::string_view name) { return Json::parse(embedded_content(fleet_files(), name)); }
 

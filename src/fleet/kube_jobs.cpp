@@ -89,8 +89,8 @@ Json Jobs::job_for(const KubeNode& node, size_t position, bool nvidia_class) con
 
   Json& container = pod["containers"][0];
   // The probe hears nothing until its pod has been noticed and attached to.
-  container["args"] = Strings{"serve", std::string(any_node),
-                              fmt("{:.0f}", Transport::probe_patience + needs_.patience)};
+  container["args"] =
+      Strings{"serve", std::string(any_node), fmt("{:.0f}", Transport::probe_patience + needs_.patience)};
   if (needs_.exclusive && !node.gpus.empty()) container["resources"]["limits"] = node.gpus;
   if (!node.nvidia) return job;
   if (nvidia_class) pod["runtimeClassName"] = "nvidia";
@@ -107,6 +107,7 @@ Json Jobs::job_for(const KubeNode& node, size_t position, bool nvidia_class) con
 /// and go when it expires. Null where a policy forbids such a Job.
 Json Jobs::create_owner() const {
   Json owner = job_named(name_);
+  owner[place("/spec/template/spec")].erase("affinity");
   owner["spec"]["parallelism"] = 0;
   owner["spec"]["ttlSecondsAfterFinished"] = 0;
   const Completed call = kubectl_.run(
@@ -132,8 +133,8 @@ void Jobs::create(const std::vector<KubeNode>& nodes) {
     if (!owner.is_null()) job["metadata"]["ownerReferences"].push_back(owner);
     objects += to_text(job) + "\n";
   }
-  const Completed call = kubectl_.run({"create", "--filename=-", "--validate=false", "--output=name"}, objects,
-                                      Kubectl::usual_seconds + (static_cast<double>(count_) / 5));
+  const Completed call = kubectl_.run({"create", "--filename=-", "--validate=false", "--output=name"},
+                                      objects, Kubectl::usual_seconds + (static_cast<double>(count_) / 5));
   if (call.ok()) return;
   if (!call.timed_out && call.output.empty() && owner.is_null()) count_ = 0;
   throw std::runtime_error("cannot create the probes' Jobs: " + complaint(call));

@@ -82,8 +82,9 @@ class KubeScheduler final : public Scheduler {
   }
 
   Completed create(const Json& lease, const std::string& dry_run) const {
-    return kubectl_.run({"create", "--filename=-", "--validate=false", "--output=json", "--dry-run=" + dry_run},
-                        to_text(lease));
+    return kubectl_.run(
+        {"create", "--filename=-", "--validate=false", "--output=json", "--dry-run=" + dry_run},
+        to_text(lease));
   }
 
   bool create_lease() {

@@ -15,9 +15,11 @@ void validate_name(std::string_view option, const std::string& name) {
   const auto plain = [](char c) { return is_digit(c) || (c >= 'a' && c <= 'z'); };
   const auto allowed = [&](char c) { return plain(c) || c == '-' || c == '.'; };
   if (name.empty()) return;
-  if (name.size() > 63 || !plain(name.front()) || !plain(name.back()) || !std::ranges::all_of(name, allowed)) {
-    throw InputError(fmt("{} takes a Kubernetes name, of lower-case letters, digits and inner dashes; not '{}'",
-                         option, printable(name, 80)));
+  if (name.size() > 63 || !plain(name.front()) || !plain(name.back()) ||
+      !std::ranges::all_of(name, allowed)) {
+    throw InputError(
+        fmt("{} takes a Kubernetes name, of lower-case letters, digits and inner dashes; not '{}'", option,
+            printable(name, 80)));
   }
 }
 
@@ -28,7 +30,8 @@ std::vector<KubeNode> choose_nodes(const KubeOptions& options) {
     std::erase_if(nodes, [&](const KubeNode& node) { return unknown.erase(node.name) == 0; });
   // With a selector too, the names that it leaves out are no mistake.
   if (!unknown.empty() && options.selector.empty())
-    throw InputError("Kubernetes has no node " + printable(fold_names({unknown.begin(), unknown.end()}), 200));
+    throw InputError("Kubernetes has no node " +
+                     printable(fold_names({unknown.begin(), unknown.end()}), 200));
   if (nodes.empty()) {
     throw InputError(options.selector.empty()
                          ? "Kubernetes has no nodes"
@@ -149,7 +152,8 @@ class Kube final : public Transport {
   void time_out(size_t node) {
     const Awaited& awaited = awaited_[node];
     const auto late = [&](GapReason reason, const std::string& what, const std::string& detail) {
-      give_up(node, reason, fmt("{} within {}{}{}", what, duration_text(patience_), detail.empty() ? "" : ": ", detail));
+      give_up(node, reason,
+              fmt("{} within {}{}{}", what, duration_text(patience_), detail.empty() ? "" : ": ", detail));
     };
     if (!pods_.failure().empty()) {
       late(GapReason::timeout, "its pod could not be followed", pods_.failure());
@@ -159,9 +163,11 @@ class Kube final : public Transport {
       late(GapReason::timeout, "its Job made no pod", awaited.warning);
     } else if (!awaited.unschedulable.empty()) {
       const std::string why(before(awaited.unschedulable, " preemption:"));
-      late(contains(why, "Insufficient") ? GapReason::busy : GapReason::failed, "its pod was not scheduled", why);
+      late(contains(why, "Insufficient") ? GapReason::busy : GapReason::failed, "its pod was not scheduled",
+           why);
     } else {
-      late(GapReason::timeout, awaited.taken_up ? "its pod did not start" : "its kubelet did not take up the pod",
+      late(GapReason::timeout,
+           awaited.taken_up ? "its pod did not start" : "its kubelet did not take up the pod",
            awaited.warning);
     }
   }
@@ -184,7 +190,8 @@ class Kube final : public Transport {
 std::unique_ptr<Transport> kube_transport(const KubeOptions& options, const Needs& needs) {
   if (options.image.empty()) {
     throw InputError(
-        "--kube needs --image, an image that holds muster-probe. Build one with `make probes && podman build -f "
+        "--kube needs --image, an image that holds muster-probe. Build one with `make probes && podman build "
+        "-f "
         "deploy/container/Containerfile -t IMAGE build/bin`, and push it where the nodes can pull it; see "
         "docs/kubernetes.md");
   }

@@ -20,6 +20,8 @@ case $1 in
     ;;
   lingers)
     while beat; do sleep 0.2; done &
+    read -r _
+    echo asked
     cat >/dev/null
     ;;
 esac

@@ -64,6 +64,18 @@ class Cluster:
     def check(self, *arguments, **options):
         return finish(self.start_check(*arguments, **options))
 
+    def musters(self):
+        """The musters that the tests started, and all that those did."""
+        return processes_with(self.env("muster")["KUBECONFIG"])
+
+    def kill_musters(self):
+        """All at once, as when their machine goes."""
+        ids = self.musters()
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for pid in ids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
     def await_objects(self, kind, count, *options):
         return wait_until(lambda: len(found := self.get(kind, *options)) == count and (found or True), 60)
 
@@ -90,11 +102,14 @@ def bed(tmp_path_factory):
 def cluster(bed):
     """Every test also shows that muster leaves no Job and no process behind."""
     yield bed
+    try:
+        wait_until(lambda: not bed.musters())
+    finally:
+        bed.kill_musters()
     left = bed.get("jobs", "--all-namespaces")
     bed.kubectl("delete", "jobs,pods", "--all", "--force", "--wait=false")
     bed.kubectl("delete", "nodes", "--selector=fake", "--wait=false")
     assert not left
-    wait_until(lambda: not processes_with(bed.env("muster")["KUBECONFIG"]))
 
 
 def cause(result, name="real"):
@@ -125,7 +140,9 @@ def test_passive_pods_take_no_gpu_and_active_ones_what_each_node_advertises(clus
     cluster.add_nodes("full")
     cluster.add_nodes("short", gpus=7)
     cluster.add_nodes("bare", gpus=0)
-    cluster.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "a"})
+    cluster.create(
+        {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "a"}
+    )
     for level, expected in ("quick", {}), ("standard", {"full": "8", "short": "7"}):
         process = cluster.start_check("--selector=fake=yes", level=level)
         pods = [pod["spec"] for pod in cluster.await_objects("pods", 3, "--field-selector=spec.nodeName!=")]
@@ -152,8 +169,9 @@ def test_a_node_whose_gpus_are_taken_gets_only_the_passive_check(cluster):
     container = {"name": "a", "image": "localhost/base:1", "resources": {"limits": {"nvidia.com/gpu": 1}}}
     cluster.await_objects("pods", 0)
     spec = {"nodeName": "real", "containers": [container], "terminationGracePeriodSeconds": 0}
-    spec["automountServiceAccountToken"] = False
+    spec |= {"automountServiceAccountToken": False, "tolerations": [{"operator": "Exists"}]}
     cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "training"}, "spec": spec})
+    cluster.await_running_pod()
     active, passive = cluster.start_check("--timeout=3s", level="standard"), cluster.start_check()
     active, passive = finish(active), finish(passive)
     advertise(None)
@@ -209,20 +227,26 @@ def test_everything_is_removed_when_muster_is_killed(cluster):
     cluster.await_objects("jobs,pods", 0)
 
 
-def kill_all_of(cluster, process):
-    """As when muster's whole machine or container goes."""
-    ids = processes_with(cluster.env("muster")["KUBECONFIG"])
-    for number in signal.SIGSTOP, signal.SIGKILL:
-        for pid in ids:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, number)
-    finish(process)
+def test_a_kubelet_that_stops_mid_run(cluster):
+    ours = processes_with(f"HOME={cluster.folder}")
+    (kubelet,) = (pid for pid in ours if Path(f"/proc/{pid}/comm").read_text() == "kubelet\n")
+    process = cluster.start_check("--timeout=5s", image="localhost/fault:lingers")
+    pod = cluster.await_running_pod()["metadata"]["name"]
+    wait_until(lambda: "asked" in cluster.kubectl("logs", pod))
+    os.kill(kubelet, signal.SIGSTOP)
+    try:
+        result = finish(process)
+    finally:
+        os.kill(kubelet, signal.SIGCONT)
+    assert "stopped answering" in cause(result)
+    cluster.await_objects("pods", 0)
 
 
 def test_queued_jobs_expire_when_nothing_of_muster_survives(cluster):
     process = cluster.start_check("--queue=team-a", "--timeout=60s")
     owner, queued = cluster.await_objects("jobs", 2)
-    kill_all_of(cluster, process)
+    cluster.kill_musters()
+    finish(process)
     assert queued["spec"]["suspend"]
     assert len(cluster.get("jobs")) == 2
     assert owner["spec"]["activeDeadlineSeconds"] > 0
@@ -269,3 +293,7 @@ def test_a_missing_image_says_how_to_build_one(cluster):
     result = cluster.muster("check", "--kube")
     assert result.code == 2
     assert "deploy/container/Containerfile" in result.err
+
+
+def test_the_kernel_log_is_read_without_a_privileged_pod(cluster):
+    assert cluster.check("--only=kernel").readings("kernel.log.lines")[0]["value"] > 0
