@@ -77,7 +77,6 @@ class Kube final : public Transport {
     for (const KubeNode& node : nodes) {
       if (node.obstacle.empty()) {
         awaited_[names_.size()] = {};
-        holds_nodes_ = holds_nodes_ && !node.gpus.empty();
       } else {
         routes_.push_back({.nodes = {names_.size()}, .obstacle = "not checked: " + node.obstacle});
       }
@@ -89,6 +88,7 @@ class Kube final : public Transport {
 
   std::string_view kind() const override { return "kube"; }
   std::string root() const override { return "/host"; }
+  /// An active pod sees only the GPUs that it holds.
   bool holds_nodes() const override { return holds_nodes_; }
   /// Each kubectl takes a moment of a whole CPU to start.
   size_t fanout() const override { return 32; }

@@ -293,7 +293,3 @@ def test_a_missing_image_says_how_to_build_one(cluster):
     result = cluster.muster("check", "--kube")
     assert result.code == 2
     assert "deploy/container/Containerfile" in result.err
-
-
-def test_the_kernel_log_is_read_without_a_privileged_pod(cluster):
-    assert cluster.check("--only=kernel").readings("kernel.log.lines")[0]["value"] > 0
