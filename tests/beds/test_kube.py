@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, finish, processes_with, start, wait_until
+from machine import Machine
 
 PATH = f"{BUILD}/tools/kubernetes/bin:{os.environ['PATH']}:/usr/sbin"
 PROGRAMS = "etcd kube-apiserver kubelet kubectl containerd runc podman busybox ip openssl strip /usr/lib/cni/bridge"
@@ -293,3 +294,100 @@ def test_a_missing_image_says_how_to_build_one(cluster):
     result = cluster.muster("check", "--kube")
     assert result.code == 2
     assert "deploy/container/Containerfile" in result.err
+
+
+class OwnMuster:
+    """The muster of one node, with a made-up machine and a history of its own."""
+
+    def __init__(self, cluster, folder, name):
+        self.cluster = cluster
+        self.machine = Machine(folder / name)
+        self.machine.write("proc/sys/kernel", {"hostname": name})
+        self.env = {"MUSTER_HOME": str(folder / name / "history")}
+        self.gpu = self.machine.amd(0)
+
+    def check(self, healthy):
+        self.machine.write(self.gpu, {"ras/umc_err_count": f"ue: {0 if healthy else 1}\nce: 0"})
+        self.machine.write("proc/sys/kernel", {"random/boot_id": f"boot-{healthy}"})
+        assert self.machine.check(env=self.env).code == (0 if healthy else 1)
+
+    def start(self, action):
+        env = self.cluster.env("muster") | self.env
+        return start("nodes", action, "--kube", "--yes", env=env, prefix=self.cluster.prefix)
+
+    def act(self, action):
+        return finish(self.start(action))
+
+
+def cordoned(cluster):
+    return {node["metadata"]["name"] for node in cluster.get("nodes") if node["spec"].get("unschedulable")}
+
+
+def conditions(cluster, name):
+    return {condition["type"]: condition for condition in cluster.get(f"node/{name}")["status"]["conditions"]}
+
+
+@pytest.fixture
+def failed(cluster, tmp_path):
+    cluster.add_nodes("g1")
+    own = OwnMuster(cluster, tmp_path, "g1")
+    own.check(healthy=False)
+    return own
+
+
+def test_a_drain_is_a_cordon_and_a_condition_and_resuming_undoes_both(cluster, failed):
+    assert failed.act("drain").code == 0
+    assert cordoned(cluster) == {"g1"}
+    assert conditions(cluster, "g1")["MusterFault"]["message"].startswith("muster: gpu.ecc")
+    assert not cluster.get("leases", "--namespace=default")
+    assert "muster: gpu.ecc" in cluster.muster("nodes", "list", "--kube").out
+    assert failed.act("resume").code == 1
+    failed.check(healthy=True)
+    assert failed.act("resume").code == 0
+    assert not cordoned(cluster)
+    assert set(conditions(cluster, "g1")) == {"Ready"}
+
+
+@pytest.mark.parametrize("once_ours", [False, True])
+def test_a_cordon_of_someone_else_is_left_alone(cluster, failed, once_ours):
+    if once_ours:
+        assert failed.act("drain").code == 0
+        cluster.kubectl("uncordon", "g1")
+    cluster.kubectl("cordon", "g1")
+    assert "someone else" in failed.act("drain").out
+    failed.check(healthy=True)
+    assert "someone else" in failed.act("resume").out
+    assert cordoned(cluster) == {"g1"}
+
+
+def test_a_reason_stays_text(cluster, tmp_path):
+    hostile = "\"}]}} '$(reboot)'; <b>"
+    cluster.add_nodes("g1")
+    own = OwnMuster(cluster, tmp_path, "g1")
+    profile = own.machine.profile(json.dumps({"name": "own", "mounts": [{"path": "/" + hostile}]}))
+    own.machine.write("proc/1", {"mountinfo": "1 0 8:1 / / rw - ext4 /dev/sda1 rw"})
+    assert own.machine.check(*profile, env=own.env).code == 1
+    assert own.act("drain").code == 0
+    assert hostile in conditions(cluster, "g1")["MusterFault"]["message"]
+
+
+def test_musters_that_drain_at_once_keep_to_the_cap(cluster, tmp_path):
+    names = [f"g{number}" for number in range(19)]
+    cluster.add_nodes(*names)
+    musters = [OwnMuster(cluster, tmp_path, name) for name in names[:6]]
+    for own in musters:
+        own.check(healthy=False)
+    results = [finish(process) for process in [own.start("drain") for own in musters]]
+    assert len(cordoned(cluster)) == 2
+    assert sorted(result.code for result in results) == [0, 0, 1, 1, 1, 1]
+    assert not cluster.get("leases", "--namespace=default")
+
+
+def test_a_lock_is_waited_for_and_taken_over_when_it_lapses(cluster, failed):
+    metadata = {"name": "muster-drain-lock", "namespace": "default"}
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
+    began = time.monotonic()
+    cluster.create(lease | {"spec": {"holderIdentity": "dead", "leaseDurationSeconds": 4}})
+    assert failed.act("drain").code == 0
+    assert time.monotonic() - began > 4
+    assert cordoned(cluster) == {"g1"}
