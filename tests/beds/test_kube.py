@@ -364,7 +364,7 @@ def test_a_reason_stays_text(cluster, tmp_path):
     hostile = "\"}]}} '$(reboot)'; <b>"
     cluster.add_nodes("g1")
     own = OwnMuster(cluster, tmp_path, "g1")
-    profile = own.machine.profile(json.dumps({"name": "own", "mounts": [{"path": "/" + hostile}]}))
+    profile = own.machine.profile(json.dumps({"host": {"mounts": [{"path": "/" + hostile}]}}))
     own.machine.write("proc/1", {"mountinfo": "1 0 8:1 / / rw - ext4 /dev/sda1 rw"})
     assert own.machine.check(*profile, env=own.env).code == 1
     assert own.act("drain").code == 0
