@@ -47,7 +47,7 @@ def measure_quick(muster: Path) -> float:
     pairs = [(timed(muster, "check", "--level", "quick")[0], timed("nvidia-smi", "-q")[0]) for _ in range(15)]
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
     row("quick", f"{ours * 1000:.0f} ms; nvidia-smi -q {theirs * 1000:.0f} ms")
-    return theirs
+    return float(theirs)
 
 
 def measure_standard(muster: Path, count: int) -> tuple[float, list[Run]]:

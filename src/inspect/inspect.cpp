@@ -224,7 +224,9 @@ Run inspect(Transport& transport, const InspectOptions& options, Progress& progr
   for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
 
   const double start = steady_seconds();
-  Inspection(run, transport, options, progress).carry_out();
+  InspectOptions rooted = options;
+  if (options.request.root == "/") rooted.request.root = transport.root();
+  Inspection(run, transport, rooted, progress).carry_out();
   run.seconds = steady_seconds() - start;
   return run;
 }

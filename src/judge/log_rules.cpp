@@ -143,9 +143,9 @@ void kernel_log(const Subject& node, Verdicts& out) {
   if (has_log(node)) out.covered();
   if (const auto lost = node.host.number(metric::log_lost); lost > 0) {
     out.warn({}, "wrapped", Action::configure,
-             fmt("the first {:.0f} lines of this boot's log are overwritten, so older faults are unknown; "
+             fmt("the first {}lines of this boot's log are overwritten, so older faults are unknown; "
                  "keep a journal, or raise log_buf_len",
-                 *lost));
+                 lost > 1 ? fmt("{:.0f} ", *lost) : ""));
   }
 }
 

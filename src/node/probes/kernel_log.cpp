@@ -3,6 +3,7 @@
 #include "formats/kernel_log.hpp"
 
 #include <fcntl.h>
+#include <sys/klog.h>
 #include <unistd.h>
 
 #include "base/format.hpp"
@@ -25,6 +26,17 @@ Result<std::string> read_ring(const Path& device) {
     // EPIPE: records were overwritten while we read, and reading goes on with the oldest left.
     if (got < 0 && errno != EPIPE && errno != EINTR) return SystemError{errno, "/dev/kmsg"};
   }
+}
+
+/// The same ring by system call, for a container: it may have CAP_SYSLOG, but no such device.
+std::string ask_kernel() {
+  constexpr int read_all = 3;
+  constexpr int ring_size = 10;
+  // Each line gains a prefix that the ring does not store.
+  std::string text(4 * static_cast<size_t>(std::max(klogctl(ring_size, nullptr, 0), 0)), '\0');
+  text.resize(
+      static_cast<size_t>(std::max(klogctl(read_all, text.data(), static_cast<int>(text.size())), 0)));
+  return text;
 }
 
 /// How many records precede the first that the ring still holds.
@@ -50,6 +62,11 @@ void probe_kernel_log(const Machine& machine, Reporter& out) {
   const auto ring = read_ring(machine.at("/dev/kmsg"));
   std::string text = ring.value_or("");
   double lost = records_lost(text);
+  if (!ring && machine.live) {
+    text = ask_kernel();
+    // These lines are not numbered, so only the loss of the first shows.
+    lost = contains(text, "Linux version ") ? 0 : 1;
+  }
   if (text.empty() || lost > 0) {
     out.doing("kernel.log", "journalctl");
     if (std::string journal = read_journal(machine); !journal.empty()) {

@@ -92,7 +92,8 @@ void write_test(const Path& place, const std::string& point, Observations& seen)
   Part& part = seen.part(PartKind::mount, point);
   if (written) {
     part.add(metric::mount_written, 1);
-  } else if (error.denied() || error.absent()) {
+  } else if (error.denied() || error.absent() || (error.code == EROFS && place.str() != point)) {
+    // A container may have been given the host's mounts read-only.
     seen.add_gap("storage.mounts", GapReason::denied, error.message(), point);
   } else {
     part.add_text(metric::mount_error, error.message());
