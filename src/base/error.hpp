@@ -38,7 +38,7 @@ class Result {
   const T& operator*() const { return std::get<T>(state_); }
   T* operator->() { return &**this; }
   const T* operator->() const { return &**this; }
-  T value_or(T fallback) const { return *this ? **this : std::move(fallback); }
+  T value_or(const T& fallback) const { return *this ? **this : fallback; }
   const SystemError& error() const { return std::get<SystemError>(state_); }
 
  private:

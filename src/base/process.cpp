@@ -123,7 +123,7 @@ std::string last_line(std::string_view text) {
 
 std::string Completed::failure() const {
   if (timed_out) return "no answer before the deadline";
-  const std::string words = last_line(trim(errors).empty() ? output : errors);
+  std::string words = last_line(trim(errors).empty() ? output : errors);
   if (!words.empty()) return words;
   return exit_code < 0 ? "killed by a signal" : fmt("exit code {}", exit_code);
 }

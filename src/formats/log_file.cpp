@@ -1,5 +1,7 @@
 // A kernel log or system log that someone saved.
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/error.hpp"
@@ -25,12 +27,10 @@ std::vector<LogLine> first_lines(std::string_view head) {
 
 /// What dmesg --notime leaves to go by.
 bool reads_like_the_kernel(std::string_view message) {
-  for (const std::string_view start :
-       {"Linux version ", "NVRM: ", "amdgpu", "mlx5_core ", "pci 0000:", "pcieport ",
-        "ACPI: ", "nvidia-nvswitch", "EXT4-fs ", "audit: ", "[drm", "mce: "}) {
-    if (message.starts_with(start)) return true;
-  }
-  return false;
+  constexpr std::array starts{"Linux version ", "NVRM: ",    "amdgpu", "mlx5_core ",
+                              "pci 0000:",      "pcieport ", "ACPI: ", "nvidia-nvswitch",
+                              "EXT4-fs ",       "audit: ",   "[drm",   "mce: "};
+  return std::ranges::any_of(starts, [&](const char* start) { return message.starts_with(start); });
 }
 
 bool is_fabric_manager_line(const LogLine& line) {

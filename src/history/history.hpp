@@ -70,7 +70,7 @@ class History {
 
   /// Marks the logged faults that the node's latest run saw as repaired, and starts its counters and its
   /// GPUs' speeds afresh; only those of one component, if given. Returns the number of faults.
-  size_t record_repair(const std::string& node, const std::string& component, const std::string& note);
+  size_t record_repair(const std::string& name, const std::string& component, const std::string& note);
   void record(std::string_view action, std::string_view node, std::string_view run, std::string_view detail);
   std::vector<Deed> deeds();
 

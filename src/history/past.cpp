@@ -1,6 +1,7 @@
 // What one run leaves for the next to be compared with.
 
 #include <algorithm>
+#include <functional>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -66,7 +67,7 @@ Observations speeds_to_keep(const Part& now, const Part* earlier) {
     const auto alike = [&](const Reading& other) {
       return other.is(*speed) && other.method == latest->method;
     };
-    if (static_cast<size_t>(std::ranges::count_if(gpu.readings, alike)) >= most_speeds) {
+    if (std::cmp_greater_equal(std::ranges::count_if(gpu.readings, alike), most_speeds)) {
       size_t seen = 0;
       gpu.readings.erase(std::ranges::find_if(
           gpu.readings, [&](const Reading& r) { return alike(r) && ++seen > first_speeds; }));

@@ -1,5 +1,7 @@
 // The host: CPUs, memory, the clock, and what the profile names.
 
+#include <algorithm>
+
 #include "judge/checks.hpp"
 
 namespace muster::rules {
@@ -64,17 +66,18 @@ void numa(const Subject& node, Verdicts& out) {
 
 void edac(const Subject& node, Verdicts& out) {
   Strings seen;
-  const auto counts = node.host.find_all(metric::edac_uncorrected);
+  auto counts = node.host.find_all(metric::edac_uncorrected);
   // The latest sample of each controller comes last.
-  for (auto count = counts.rbegin(); count != counts.rend(); ++count) {
-    const std::string controller = (*count)->peer.str();
+  std::ranges::reverse(counts);
+  for (const Reading* count : counts) {
+    const std::string controller = count->peer.str();
     if (contains(seen, controller)) continue;
     seen.push_back(controller);
     out.covered();
-    const auto corrected = node.rise(node.host, metric::edac_corrected, (*count)->peer);
-    if ((*count)->number() > 0) {
+    const auto corrected = node.rise(node.host, metric::edac_corrected, count->peer);
+    if (count->number() > 0) {
       out.fail(controller, "uncorrected", Action::replace,
-               count_of((*count)->number(), "uncorrected error") + " in host memory");
+               count_of(count->number(), "uncorrected error") + " in host memory");
     } else if (corrected && corrected->amount >= 100) {
       out.warn(controller, "corrected", Action::watch,
                fmt("{} new corrected errors in host memory", corrected->amount));

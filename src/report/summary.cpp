@@ -84,7 +84,7 @@ Strings gpu_models(const Node& node) {
 
 std::string shortened(const Strings& names) {
   constexpr size_t longest = 60;
-  const std::string folded = printable(fold_names(names), SIZE_MAX);
+  std::string folded = printable(fold_names(names), SIZE_MAX);
   if (folded.size() <= longest) return folded;
   const std::string_view start = std::string_view(folded).substr(0, folded.rfind(',', longest - 15));
   return start.size() == folded.size() ? folded : fmt("{},...", start);

@@ -103,8 +103,7 @@ void run_gemm(unsigned blocks, const GemmArgs& args) {
   const u64 strips = args.rounds * (gemm_elements / strip_elements);
   for (u32 sm = 0; sm < blocks; ++sm)
     ledger->strips[sm] += (strips / blocks) + (sm < strips % blocks ? 1 : 0);
-  const bool inject =
-      args.inject_sm >= 0 && args.inject_sm < static_cast<int>(blocks) && ledger->injected == 0;
+  const bool inject = args.inject_sm >= 0 && std::cmp_less(args.inject_sm, blocks) && ledger->injected == 0;
   if (const int sm = inject ? args.inject_sm : static_cast<int>(number(current->gpu, "bad_sm", -1));
       sm >= 0) {
     ++ledger->wrong[sm];

@@ -32,7 +32,7 @@ constexpr int dynamic_shared_limit = 8;
 constexpr unsigned sleep_while_waiting = 1;
 
 using Handle = void*;
-constexpr Handle default_stream = nullptr;
+constexpr void* default_stream = nullptr;
 constexpr const char* visible_devices = "CUDA_VISIBLE_DEVICES";
 constexpr const char* limited_by_muster = "MUSTER_LIMITED_CUDA";
 
@@ -188,7 +188,8 @@ class CudaDevice final : public Device {
     const std::string capability = fmt("compute capability {}.{}", major, ask(attribute::minor));
     const std::string_view image = embedded_content(cuda_kernels(), image_name(major));
     if (image.empty()) throw GpuError("muster has no kernels for " + capability, GapReason::failed);
-    if (const int code = attempt("cuModuleLoadData", &module_, image.data()); code != 0) {
+    if (const int code = attempt("cuModuleLoadData", &module_, static_cast<const void*>(image.data()));
+        code != 0) {
       int version = 0;
       attempt("cuDriverGetVersion", &version);
       throw GpuError(

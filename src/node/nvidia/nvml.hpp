@@ -15,7 +15,7 @@ namespace muster {
 class Nvml {
  public:
   using Handle = void*;
-  enum Status : uint16_t {
+  enum Status : uint8_t {
     success = 0,
     invalid_argument = 2,
     not_supported = 3,

@@ -98,7 +98,7 @@ std::vector<PciDevice> list_gpus(const Path& root) {
 bool is_virtual_machine(const Path& root) {
   const std::string product = (root / "sys/class/dmi/id/product_name").text();
   if (contains(product, "Virtual") || contains(product, "KVM") ||
-      (root / "sys/bus/vmbus/devices").children().size() > 0) {
+      !(root / "sys/bus/vmbus/devices").children().empty()) {
     return true;
   }
   // The flags of the first CPU are enough, and the whole file is slow to produce on a large machine.

@@ -77,7 +77,7 @@ constexpr int whole_number(u32 seed, u32 index) {
   return static_cast<int>((scramble(seed, index) >> 16) * 7 >> 16) - 3;
 }
 
-enum class Encoding : u32 { whole_bf16, random_bf16, whole_int8, whole_fp8 };
+enum class Encoding : unsigned char { whole_bf16, random_bf16, whole_int8, whole_fp8 };
 
 struct FillArgs {
   u64 matrix;
