@@ -120,7 +120,9 @@ std::optional<double> parse_number(std::string_view text) {
 
 std::optional<double> leading_number(std::string_view text) {
   text = trim(text);
-  return parse_number(text.substr(0, text.find_first_not_of("0123456789.", text.starts_with('-') ? 1 : 0)));
+  size_t length = text.starts_with('-') ? 1 : 0;
+  while (length < text.size() && (is_digit(text[length]) || text[length] == '.')) ++length;
+  return parse_number(text.substr(0, length));
 }
 
 void append_number(std::string& out, double value) {

@@ -42,8 +42,9 @@ bool is_clock(std::string_view word) { return word.size() >= 5 && is_digit(word[
 
 /// "6,3964,206764307,-;"
 bool take_kmsg_head(std::string_view& text, LogLine& line) {
-  const size_t end = text.substr(0, 80).find(';');
-  if (text.empty() || !is_digit(text[0]) || end == std::string_view::npos) return false;
+  const size_t end =
+      !text.empty() && is_digit(text[0]) ? text.substr(0, 80).find(';') : std::string_view::npos;
+  if (end == std::string_view::npos) return false;
   const std::string_view rest = after(text.substr(0, end), ",");
   const auto sequence = parse_integer(before(rest, ","));
   line.stamp = before(after(rest, ","), ",");
@@ -70,10 +71,12 @@ bool take_bracket(std::string_view& text, LogLine& line) {
   const size_t end = text.starts_with('[') ? text.substr(0, 60).find(']') : std::string_view::npos;
   if (end == std::string_view::npos) return false;
   const std::string_view inside = skip_spaces(text.substr(1, end - 1));
-  const bool uptime =
-      contains(inside, ".") && inside.find_first_not_of("0123456789.+<> ") == std::string_view::npos;
-  const bool date =
-      contains(inside, ":") && (name_number(weekdays, inside) != 0 || name_number(months, inside) != 0);
+  const auto in_uptime = [](char c) {
+    return is_digit(c) || c == '.' || c == ' ' || c == '+' || c == '<' || c == '>';
+  };
+  const bool uptime = std::ranges::all_of(inside, in_uptime) && contains(inside, ".");
+  const bool date = !uptime && contains(inside, ":") &&
+                    (name_number(weekdays, inside) != 0 || name_number(months, inside) != 0);
   if (!uptime && !date) return false;
   line.stamp = inside;
   text = skip_spaces(text.substr(end + 1));
@@ -108,9 +111,10 @@ bool take_plain_stamp(std::string_view& text, LogLine& line) {
 bool take_origin(std::string_view& text, LogLine& line, bool system_log) {
   std::string_view ahead = text;
   const std::string_view host = take_word(ahead);
+  if (host.ends_with(':')) return false;
   const std::string_view tag = take_word(ahead);
   const std::string_view program = tag.substr(0, std::min(tag.find('['), tag.size() - 1));
-  if (host.empty() || host.ends_with(':') || host.starts_with('[') || !tag.ends_with(':')) return false;
+  if (host.empty() || host.starts_with('[') || !tag.ends_with(':')) return false;
   if (!system_log && program != "kernel" && !program.starts_with("systemd")) return false;
   for (const std::string_view level : {"INFO", "WARN", "WARNING", "ERROR", "DEBUG"}) {
     if (host == level) return false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "base/pci_address.hpp"
 #include "base/text.hpp"
@@ -11,7 +12,11 @@ namespace {
 
 using View = std::string_view;
 
-int code_in(View text) { return static_cast<int>(std::clamp(leading_number(text).value_or(0), 0.0, 1e6)); }
+int code_in(View text) {
+  unsigned short code = 0;
+  std::from_chars(text.begin(), text.end(), code);
+  return code;
+}
 
 View last_word(View text) { return text.substr(text.rfind(' ') + 1); }
 

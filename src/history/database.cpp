@@ -20,6 +20,16 @@ constexpr int wait_for_writers_ms = 30000;
 
 }  // namespace
 
+Packed pack(std::string_view bytes) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                                ZSTD_freeCCtx);
+  std::string room(ZSTD_compressBound(bytes.size()), '\0');
+  const size_t size =
+      ZSTD_compressCCtx(context.get(), room.data(), room.size(), bytes.data(), bytes.size(), 1);
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
+  return {room.substr(0, size)};
+}
+
 Rows::~Rows() { sqlite3_reset(statement_); }
 
 bool Rows::next() {
@@ -53,13 +63,8 @@ void Rows::bind(int position, std::string_view text) {
                       SQLITE_UTF8);
 }
 
-void Rows::bind(int position, Packed packed) {
-  static const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  std::string bytes(ZSTD_compressBound(packed.bytes.size()), '\0');
-  const size_t size = ZSTD_compressCCtx(context.get(), bytes.data(), bytes.size(), packed.bytes.data(),
-                                        packed.bytes.size(), 1);
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
-  sqlite3_bind_blob64(statement_, position, bytes.data(), size, SQLITE_TRANSIENT);
+void Rows::bind(int position, const Packed& packed) {
+  sqlite3_bind_blob64(statement_, position, packed.bytes.data(), packed.bytes.size(), SQLITE_TRANSIENT);
 }
 // NOLINTEND(performance-no-int-to-ptr)
 

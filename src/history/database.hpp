@@ -12,10 +12,11 @@ struct sqlite3_stmt;
 
 namespace muster {
 
-/// Bytes to store compressed.
+/// Bytes, compressed for storing.
 struct Packed {
-  std::string_view bytes;
+  std::string bytes;
 };
+Packed pack(std::string_view bytes);
 
 /// The rows of one query.
 class Rows {
@@ -31,7 +32,7 @@ class Rows {
 
   void bind(int position, std::string_view text);
   void bind(int position, double number);
-  void bind(int position, Packed packed);
+  void bind(int position, const Packed& packed);
 
  private:
   sqlite3_stmt* statement_;

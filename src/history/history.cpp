@@ -7,6 +7,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "history/run_records.hpp"
 #include "model/metrics.hpp"
@@ -80,6 +81,15 @@ void History::migrate() {
 
 void History::store(Run& run, const Retention& retention) {
   const bool real = !run.via.empty() && !run.injected;
+  // The slow part is done before other writers are locked out.
+  std::vector<Packed> records(run.nodes.size());
+  std::vector<Past> pasts(run.nodes.size());
+  for_each_index(run.nodes.size(), [&](size_t index) {
+    Node& node = run.nodes[index];
+    if (real) pasts[index] = past_of(node);
+    node.earlier = {};
+    records[index] = pack(encode_node(node));
+  });
   database_.transaction([&] {
     // Two runs of one second may draw the same id.
     while (database_.number("SELECT count(*) FROM runs WHERE id = ?", run.id) != 0) run.id = start_run("").id;
@@ -87,17 +97,16 @@ void History::store(Run& run, const Retention& retention) {
     database_.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", run.id, run.started,
                       run.command, run.of_live_nodes ? name_of(run.level) : "", name_of(run.verdict()),
                       static_cast<double>(run.nodes.size()), static_cast<double>(failed),
-                      Packed{encode_run(run)});
+                      pack(encode_run(run)));
     const double number = database_.number("SELECT last_insert_rowid()");
-    double position = 0;
-    for (Node& node : run.nodes) {
-      database_.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", number, position++, node.name,
-                        name_of(node.verdict()), Packed{encode_node(node)});
-      if (real) remember(node);
-      node.earlier = {};
+    for (size_t index = 0; index < run.nodes.size(); ++index) {
+      const Node& node = run.nodes[index];
+      database_.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", number, static_cast<double>(index),
+                        node.name, name_of(node.verdict()), records[index]);
+      for (const auto& [key, past] : pasts[index]) write_past(key, past);
       for (const Finding& f : node.findings) {
         if (f.status != Status::fail || !real) continue;
-        const Part& host = std::as_const(node.observed).host();
+        const Part& host = node.observed.host();
         const std::string_view machine =
             host.text(metric::physical_host).empty() ? node.name : host.text(metric::physical_host);
         const bool own_identity =

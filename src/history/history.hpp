@@ -78,9 +78,11 @@ class History {
   void migrate();
   void forget(const Retention& retention);
   Observations read_past(const std::string& key);
-  void write_past(const std::string& key, const Observations& past);
+  void write_past(const std::string& key, const Packed& past);
   void recall(Node& node);
-  void remember(const Node& node);
+  /// What the next run is to be compared with, by key.
+  using Past = std::vector<std::pair<std::string, Packed>>;
+  static Past past_of(const Node& node);
 
   Database database_;
 };

@@ -49,7 +49,7 @@ Part counters_to_keep(const Part& now, const Part* earlier) {
           anchor = &sample;
       }
     }
-    if (anchor->number() < reading->number()) kept.readings.push_back(*anchor);
+    if (anchor != nullptr && anchor->number() < reading->number()) kept.readings.push_back(*anchor);
     kept.readings.push_back(*reading);
   }
   return kept;
@@ -88,9 +88,8 @@ Observations History::read_past(const std::string& key) {
   return rows.next() ? decode_stored(rows.unpacked(0)) : Observations();
 }
 
-void History::write_past(const std::string& key, const Observations& past) {
-  database_.execute("INSERT OR REPLACE INTO past VALUES (?, ?, ?)", key, wall_seconds(),
-                    Packed{encode(past)});
+void History::write_past(const std::string& key, const Packed& past) {
+  database_.execute("INSERT OR REPLACE INTO past VALUES (?, ?, ?)", key, wall_seconds(), past);
 }
 
 void History::recall(Run& run) noexcept {
@@ -128,7 +127,8 @@ void History::recall(Node& node) {
   }
 }
 
-void History::remember(const Node& node) {
+History::Past History::past_of(const Node& node) {
+  Past past;
   Observations boot;
   for (const Part& part : node.observed.parts) {
     const Part* earlier = node.earlier.find_same(part);
@@ -139,7 +139,7 @@ void History::remember(const Node& node) {
       return f.component == part.name() && (f.status > Status::pass || f.cause.view() == waived_cause);
     };
     if (has_speeds(part) && std::ranges::none_of(node.findings, doubted))
-      write_past("gpu " + part.identity, speeds_to_keep(part, earlier));
+      past.emplace_back("gpu " + part.identity, pack(encode(speeds_to_keep(part, earlier))));
   }
   // A run of some checks only must not lose what the others had.
   for (const Part& part : node.earlier.parts) {
@@ -148,7 +148,8 @@ void History::remember(const Node& node) {
     std::erase_if(kept.readings, std::mem_fn(&Reading::is_speed));
   }
   boot.events = node.observed.events;
-  if (const std::string key = boot_key(node); !key.empty()) write_past(key, boot);
+  if (const std::string key = boot_key(node); !key.empty()) past.emplace_back(key, pack(encode(boot)));
+  return past;
 }
 
 size_t History::record_repair(const std::string& name, const std::string& component,
@@ -181,7 +182,7 @@ size_t History::record_repair(const std::string& name, const std::string& compon
     }
     if (only == nullptr && faults == 0)
       throw InputError(fmt("{} has no component '{}'", name, printable(component, 80)));
-    write_past(boot_key(node), past);
+    write_past(boot_key(node), pack(encode(past)));
     record("repair", name, "", std::string(trim(component + " " + note)));
   });
   return faults;

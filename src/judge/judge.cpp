@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 #include "judge/checks.hpp"
 
 namespace muster {
@@ -133,7 +134,8 @@ void judge_run(Run& run, const Standards& standards) {
   const Peers peers(run.nodes);
   std::vector<Symbol> names;
   for (const Check& check : all_checks()) names.emplace_back(check.name);
-  for (Node& node : run.nodes) {
+  for_each_index(run.nodes.size(), [&](size_t index) {
+    Node& node = run.nodes[index];
     const Profile profile = standards.profile_of(node);
     node.profile = profile.name;
     node.findings.clear();
@@ -141,7 +143,7 @@ void judge_run(Run& run, const Standards& standards) {
     waive(standards.waivers, run.started, node);
     if (run.strict) make_strict(node.findings);
     node.findings.shrink_to_fit();
-  }
+  });
 }
 
 void validate(const Selection& selection) {

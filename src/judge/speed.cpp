@@ -17,9 +17,9 @@ struct Tolerance {
 
 // Healthy GPUs of one model differ by about 1.5%, and a measurement by 1% more. Measured twice, a healthy
 // GPU is then 8.1% below the median less than once in a million, and one that is 12% slow nearly always.
-constexpr Tolerance against_peers{0.046, 0.081};
+constexpr Tolerance against_peers{0.044, 0.081};
 // The same in standard deviations, for a fleet that is spread more widely.
-constexpr Tolerance in_deviations{2.5, 4.2};
+constexpr Tolerance in_deviations{2.3, 4.2};
 // A typical figure comes from a few GPUs in another room.
 constexpr Tolerance against_typical{0.07, 0.15};
 // Copies reach 60% to 90% of the peak that the memory bus or the link declares, the least on a busy host.

@@ -29,13 +29,13 @@ void merge_reading(std::vector<Reading>& readings, size_t older, Reading later) 
 
 const Metric& intern(const Metric& metric) {
   static std::mutex mutex;
-  static std::unordered_multimap<std::string_view, Metric> table;
+  static std::unordered_multimap<uint64_t, Metric> table;
   const std::scoped_lock lock(mutex);
-  for (auto [known, end] = table.equal_range(metric.name); known != end; ++known) {
+  for (auto [known, end] = table.equal_range(metric.key); known != end; ++known) {
     if (known->second.unit == metric.unit && known->second.kind == metric.kind) return known->second;
   }
   const Metric lasting{Symbol(metric.name).view(), Symbol(metric.unit).view(), metric.kind};
-  return table.emplace(lasting.name, lasting)->second;
+  return table.emplace(lasting.key, lasting)->second;
 }
 
 double Reading::number() const {

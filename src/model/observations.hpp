@@ -22,6 +22,12 @@ struct Metric {
   std::string_view name;
   std::string_view unit;
   ReadingKind kind = ReadingKind::gauge;
+  /// The name's FNV-1a hash. Rules spend most of their time looking readings up.
+  uint64_t key = [](std::string_view text) {
+    uint64_t hash = 0xCBF29CE484222325;
+    for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001B3;
+    return hash;
+  }(name);
 };
 
 /// A lasting copy of a metric that was read from a file or the wire.
@@ -41,7 +47,7 @@ struct Reading {
   /// Seconds since 1970; zero when a file does not say.
   double time = 0;
 
-  bool is(const Metric& other) const { return metric->name == other.name; }
+  bool is(const Metric& other) const { return metric->key == other.key; }
   /// A measured rate, of which more is better.
   bool is_speed() const {
     return !method.empty() && metric->kind == ReadingKind::gauge && metric->unit.ends_with("/s");

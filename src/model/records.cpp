@@ -1,6 +1,7 @@
 #include "model/records.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace muster {
 namespace {
@@ -11,12 +12,20 @@ constexpr std::string_view escaped = "tsnr\\0";
 int small_integer(double number) { return static_cast<int>(std::clamp(number, -1e9, 1e9)); }
 
 void write_reading(RecordWriter& out, const Reading& reading) {
+  thread_local std::array<std::unordered_map<const Metric*, std::string>, 3> heads;
   const Metric& metric = *reading.metric;
-  const auto write = [&](const auto& value) {
-    out.record(std::array{"n", "t", "s"}[reading.value.index()], metric.name, metric.unit,
-               name_of(metric.kind), reading.method.view(), reading.peer.view(), reading.time, value);
-  };
-  std::visit(write, reading.value);
+  std::string& head = heads[reading.value.index()][&metric];
+  if (head.empty()) {
+    RecordWriter own;
+    own.record(std::array{"n", "t", "s"}[reading.value.index()], metric.name, metric.unit,
+               name_of(metric.kind));
+    head = own.take();
+  }
+  std::visit(
+      [&](const auto& value) {
+        out.record_like(head, reading.method.view(), reading.peer.view(), reading.time, value);
+      },
+      reading.value);
 }
 
 Reading read_reading(RecordReader& in, std::string_view tag) {

@@ -23,6 +23,11 @@ class RecordWriter {
     (field(fields), ...);
     text_ += '\x1e';
   }
+  /// Starts a record with the tag and fields that `record` wrote for `head`, which saves escaping them again.
+  template <typename... Fields>
+  void record_like(std::string_view head, const Fields&... fields) {
+    record(head.substr(0, head.size() - 1), fields...);
+  }
   std::string take() { return std::move(text_); }
 
  private:

@@ -2,6 +2,8 @@
 // lists them.
 
 #include <cmath>
+#include <map>
+#include <unordered_map>
 
 #include "base/clock.hpp"
 #include "model/metrics.hpp"
@@ -44,26 +46,41 @@ void write_event(const Event& event, JsonWriter& json) {
   json.optional_field("repair", event.repair);
 }
 
+const std::string& metric_fields(const Metric& metric) {
+  thread_local std::unordered_map<const Metric*, std::string> known;
+  std::string& text = known[&metric];
+  if (!text.empty()) return text;
+  return text = JsonWriter::render([&](JsonWriter& json) {
+           json.field("name", metric.name);
+           json.field("unit", metric.unit);
+           json.field("kind", name_of(metric.kind));
+         });
+}
+
 void write_readings(const Observations& observed, JsonWriter& json) {
   const std::string_view boot_id = observed.host().text(metric::boot_id);
-  // A node's readings come in a few batches, so the time is rarely formatted anew.
-  double time = 0;
-  std::string stamp;
+  // A node's readings come in a few batches, each with one time.
+  std::map<double, std::string> batches;
   for (const Part& part : observed.parts) {
+    const std::string component = JsonWriter::render([&](JsonWriter& own) {
+      own.field("component", component_name(part));
+      own.optional_field("component_id", part.id());
+    });
     for (const Reading& reading : part.readings) {
-      if (reading.time != time) stamp = reading.time == 0 ? "" : iso_time(reading.time);
-      time = reading.time;
+      const auto [batch, fresh] = batches.try_emplace(std::floor(reading.time));
+      if (fresh) {
+        batch->second = JsonWriter::render([&](JsonWriter& own) {
+          if (reading.time != 0) own.field("time", iso_time(reading.time));
+          own.optional_field("boot_id", boot_id);
+        });
+      }
       json.line([&] {
-        json.field("name", reading.metric->name);
-        json.field("component", component_name(part));
-        json.optional_field("component_id", part.id());
+        json.fields(metric_fields(*reading.metric));
+        json.fields(component);
         std::visit([&](const auto& value) { json.field("value", value); }, reading.value);
-        json.field("unit", reading.metric->unit);
-        json.field("kind", name_of(reading.metric->kind));
         json.optional_field("method", reading.method);
         json.optional_field("peer", reading.peer);
-        json.optional_field("time", stamp);
-        json.optional_field("boot_id", boot_id);
+        json.fields(batch->second);
       });
     }
   }

@@ -57,6 +57,19 @@ class JsonWriter {
   void optional_field(std::string_view name, const T& content) {
     if (!content.empty()) field(name, content);
   }
+  /// What `write` adds to an object, as text for fields(): for fields that many objects repeat.
+  template <typename Write>
+  static std::string render(const Write& write) {
+    std::string text;
+    Output out([&](std::string_view more) { text += more; });
+    JsonWriter json(out);
+    write(json);
+    out.flush();
+    return text;
+  }
+  void fields(std::string_view rendered) {
+    if (!rendered.empty()) start() << rendered;
+  }
   /// An array with one object on each line.
   template <typename Items, typename Write>
   void objects(std::string_view name, const Items& items, const Write& write) {
