@@ -8,6 +8,6 @@ gpu:
   ecc: true
 expect:
   - reading: gpu.gemm.bf16
-    method: wgmma/whole-8192/1s+0.5s
+    method: wgmma/whole-8192/1s+1s
     typical: 750
-    source: muster on one H200 at 700 W, which has the H100's tensor cores
+    source: muster on one H100 at 700 W; the H200 has the same tensor cores

@@ -4,11 +4,10 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include <list>
+#include <algorithm>
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
-#include "base/statistics.hpp"
 #include "model/metrics.hpp"
 #include "node/gpu/pattern.hpp"
 #include "node/gpu/tests.hpp"
@@ -20,13 +19,14 @@ namespace {
 
 constexpr uint64_t mebibyte = uint64_t{1} << 20;
 
-/// GB/s: the median of five samples, all queued before the first ends, so that no launch delay is timed.
+/// GB/s: the best of nine samples, since other traffic only ever slows one. All are queued before the first
+/// ends, so that no launch delay is timed.
 double copy_rate(Device& device, Address to, Address from, uint64_t bytes,
                  const std::function<void()>& meanwhile = {}) {
   constexpr int copies = 4;
   device.copy(to, from, bytes);
   std::vector<Device::Mark> marks{device.mark()};
-  for (int sample = 0; sample < 5; ++sample) {
+  for (int sample = 0; sample < 9; ++sample) {
     for (int i = 0; i < copies; ++i) device.copy(to, from, bytes);
     marks.push_back(device.mark());
   }
@@ -36,7 +36,7 @@ double copy_rate(Device& device, Address to, Address from, uint64_t bytes,
                     1e9);
     if (i == 2 && meanwhile) meanwhile();
   }
-  return median(rates);
+  return std::ranges::max(rates);
 }
 
 std::string copy_method(uint64_t bytes) { return fmt("copy-engine/{}MiB", bytes / mebibyte); }

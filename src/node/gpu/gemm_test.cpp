@@ -12,9 +12,10 @@ namespace {
 
 using namespace kernels;
 
-// At its power limit a GPU needs about a second to settle on a clock.
+// At its power limit a GPU needs about a second to settle. Even then its clock swings by 15%, once a second,
+// so a shorter measurement would depend on where in that swing it fell.
 constexpr double settling_seconds = 1;
-constexpr double timed_seconds = 0.5;
+constexpr double timed_seconds = 1;
 constexpr double library_settling_seconds = 0.1;
 constexpr double library_timed_seconds = 0.25;
 
