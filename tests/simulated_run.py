@@ -13,7 +13,7 @@ HOSTILE = (
 )
 COPY = "copy-engine/1024MiB"
 SPEEDS = {
-    "gpu.gemm.bf16": (750, "TFLOP/s", "wgmma/whole-8192/1s+0.5s"),
+    "gpu.gemm.bf16": (750, "TFLOP/s", "wgmma/whole-8192/1s+1s"),
     "gpu.bandwidth.memory": (2950, "GB/s", COPY),
     "gpu.bandwidth.host_to_device": (55, "GB/s", COPY),
     "gpu.bandwidth.device_to_host": (55, "GB/s", COPY),

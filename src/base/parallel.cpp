@@ -15,7 +15,7 @@ void for_each_index(size_t count, const std::function<void(size_t)>& work) {
     for (size_t index = next++; index < count; index = next++) work(index);
   };
   std::vector<std::future<void>> helpers;
-  const size_t threads = std::min<size_t>({std::thread::hardware_concurrency(), count / least_per_thread, 8});
+  const auto threads = std::min<size_t>({std::thread::hardware_concurrency(), count / least_per_thread, 8});
   while (helpers.size() + 1 < threads) helpers.push_back(std::async(std::launch::async, take_turns));
   take_turns();
   for (auto& helper : helpers) helper.get();

@@ -71,9 +71,15 @@ Series past_speeds(const Subject& node, const Part& gpu, const Metric& metric, S
 
 std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const Metric& metric,
                                     const Speed& speed, std::optional<double> peak) {
+  // Copies to and from the host share its memory with whatever else runs there, and on a healthy GPU were
+  // seen to vary by 8% from run to run.
+  const double slack = &metric == &metric::host_to_device || &metric == &metric::device_to_host ? 3 : 1;
+  const auto eased = [&](Tolerance tolerance) {
+    return Tolerance{tolerance.warn * slack, tolerance.fail * slack};
+  };
   std::vector<Comparison> found;
   if (const PeerGroup group = node.peers.of(gpu, metric, speed.method); group.count >= fewest_peers) {
-    found.push_back(compare(speed.value, group.median, tolerance_of(group),
+    found.push_back(compare(speed.value, group.median, eased(tolerance_of(group)),
                             fmt("the median of {} like GPUs", group.count)));
   }
   // A typical figure, and a past one, hold at the default power limit only.
@@ -81,7 +87,7 @@ std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const 
       metric.unit == "TFLOP/s" && gpu.number(metric::power_limit) < gpu.number(metric::power_limit_default);
   if (const Series past = past_speeds(node, gpu, metric, speed.method);
       past.size() >= fewest_runs && !capped) {
-    found.push_back(compare(speed.value, median(past), against_own_past,
+    found.push_back(compare(speed.value, median(past), eased(against_own_past),
                             fmt("its own median of {} earlier runs", past.size())));
   }
   if (const Expectation* expected = expectation_for(node.profile, metric, speed.method)) {
@@ -90,7 +96,7 @@ std::vector<Comparison> comparisons(const Subject& node, const Part& gpu, const 
           compare(speed.value, *expected->floor, {1e-9, 1e-9}, "the floor of " + node.profile_name()));
       found.back().source = expected->source;
     } else if (expected->typical && !capped) {
-      found.push_back(compare(speed.value, *expected->typical, against_typical,
+      found.push_back(compare(speed.value, *expected->typical, eased(against_typical),
                               "what is typical of " + node.profile_name()));
       found.back().source = expected->source;
     }

@@ -77,6 +77,12 @@ def test_one_bad_sample_does_not_fail_a_gpu(machine, gpus):
     assert stand_ins.contexts() == [0, 1, 2, 2, 3]
 
 
+@pytest.mark.parametrize(("rate", "statuses"), [(49, []), (35, ["fail", "fail"])])
+def test_host_copies_are_allowed_their_noise(machine, gpus, rate, statuses):
+    gpus({"count": 4, "1.host_gbs": rate})
+    assert standard(machine, "--only", "gpu.bandwidth").problems == [(s, "gpu.bandwidth", "gpu1") for s in statuses]
+
+
 def test_a_busy_gpu_is_left_alone_unless_forced(machine, gpus):
     stand_ins = gpus({"count": 3, "1.pid": os.getpid(), "0.utilisation": 100})
     result = standard(machine)
