@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr unsigned block_bytes = 1U << 20;
+constexpr size_t block_bytes = size_t{1} << 20;
 constexpr std::string_view no_break_space = "\xC2\xA0";
 
 void append_utf8(std::string& out, uint32_t code) {
@@ -67,7 +67,7 @@ TextInput::TextInput(const std::string& path) : name_(path == "-" ? "standard in
   if (fd < 0) throw InputError(SystemError{errno, name_}.message());
   file_ = gzdopen(fd, "rb");
   if (file_ == nullptr) throw std::bad_alloc();
-  gzbuffer(file_, block_bytes / 8);
+  gzbuffer(file_, 32768);
   try {
     fill();
   } catch (const InputError&) {
@@ -78,20 +78,30 @@ TextInput::TextInput(const std::string& path) : name_(path == "-" ? "standard in
 
 TextInput::~TextInput() { gzclose(file_); }
 
+size_t TextInput::read_block(std::string& into) {
+  size_t total = 0;
+  while (total < block_bytes && gzeof(file_) == 0) {
+    // Room takes time to clear, so it grows with the file.
+    const size_t room = std::min(block_bytes - total, std::max<size_t>(8192, gztell(file_)));
+    const size_t start = into.size();
+    into.resize(start + room);
+    const int got = gzread(file_, into.data() + start, static_cast<unsigned>(room));
+    int status = Z_OK;
+    gzerror(file_, &status);
+    if (status == Z_ERRNO) throw InputError(SystemError{errno, name_}.message());
+    if (status == Z_BUF_ERROR)
+      throw InputError(name_ + " is truncated: its gzip data ends early; copy it again");
+    if (got < 0) throw InputError(name_ + " is damaged: its gzip data does not decompress; copy it again");
+    into.resize(start + static_cast<size_t>(got));
+    total += static_cast<size_t>(got);
+    if (got == 0) break;
+  }
+  return total;
+}
+
 bool TextInput::fill() {
   const size_t had = text_.size();
-  std::string& target = encoding_ == Encoding::utf8 ? text_ : raw_;
-  const size_t start = target.size();
-  target.resize(start + block_bytes);
-  const int got = gzread(file_, target.data() + start, block_bytes);
-  int status = Z_OK;
-  gzerror(file_, &status);
-  if (status == Z_ERRNO) throw InputError(SystemError{errno, name_}.message());
-  if (status == Z_BUF_ERROR)
-    throw InputError(name_ + " is truncated: its gzip data ends early; copy it again");
-  if (got < 0) throw InputError(name_ + " is damaged: its gzip data does not decompress; copy it again");
-  target.resize(start + static_cast<size_t>(got));
-
+  const size_t got = read_block(encoding_ == Encoding::utf8 ? text_ : raw_);
   if (encoding_ == Encoding::undecided) detect_encoding();
   if (encoding_ != Encoding::utf8) decode_utf16();
   if (got == 0 && !raw_.empty()) throw InputError(name_ + " is truncated: it ends inside a UTF-16 character");

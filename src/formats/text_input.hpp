@@ -32,6 +32,8 @@ class TextInput {
  private:
   enum class Encoding : unsigned char { undecided, utf8, little_endian, big_endian };
 
+  /// Appends a megabyte, or what is left, and says how much.
+  size_t read_block(std::string& into);
   /// Appends to text_; false at the end of the file.
   bool fill();
   void detect_encoding();

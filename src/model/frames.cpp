@@ -53,15 +53,16 @@ void FrameReader::take_line(std::string_view line, const std::function<void(Fram
 
   auto held = unfinished_.find(node);
   if (held == unfinished_.end()) held = unfinished_.emplace(node, "").first;
-  held->second += after(rest, " ");
-  if (held->second.size() > payload_limit) {
-    add_noise(held->second);
-    unfinished_.erase(held);
-  } else if (*type != FrameType::more) {
-    Frame whole{std::string(node), *type, std::move(held->second)};
-    unfinished_.erase(held);
-    deliver(std::move(whole));
-  }
+  std::string& payload = held->second;
+  const bool fitted = payload.size() <= payload_limit;
+  if (fitted) payload += after(rest, " ");
+  // All the rest of a message that is too long is noise, so that its end is not taken for the whole.
+  const bool fits = payload.size() <= payload_limit;
+  if (!fits) add_noise(fitted ? payload : line);
+  if (*type == FrameType::more) return;
+  Frame whole{std::string(node), *type, std::move(payload)};
+  unfinished_.erase(held);
+  if (fits) deliver(std::move(whole));
 }
 
 void FrameReader::add_noise(std::string_view text) {

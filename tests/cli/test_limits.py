@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import os
 import re
 import struct
 
 import pytest
-from harness import CAPTURES, capture, muster
+from corpora import save, small_tokenizer, tokenize
+from gguf_files import Gguf, model
+from harness import CAPTURES, REPOSITORY, capture, muster
 
 CAPPED = ["prlimit", "--as=1500000000", "--cpu=30"]
 MIB = 1 << 20
@@ -16,6 +19,12 @@ SUITE = "suite plan FILE --profile gb200"
 SMI = "==============NVSMI LOG==============\nDriver Version : 580.1\nAttached GPUs : 300\n"
 MSCCLPP = "MSCCL++ allreduce benchmark: profile=X\nbatch | total | time_us | busBW_GB/s\n"
 PORT = "\tPort 1:\n\t\tState: Active\n\t\tPhysical state: LinkUp\n\t\tRate: 400\n\t\tLink layer: InfiniBand\n"
+NCCL = "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)\n#  Rank 0 Group 0 Pid 1 on a device 0 [0x01] A\n"
+NCCL += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
+ROW = "8 2 float sum -1 9.0 1.0 1.0 0 9.0 1.0 1.0 0\n"
+LLM = "llm plan FILE --gpus 1x24GiB"
+TOKENIZE = "data tokenize in.jsonl --to megatron --out out --tokenizer FILE"
+AKS = REPOSITORY / "deploy/provision/examples/aks.yaml"
 STEP = "name: a\nsteps: [{name: b, run: c}]\n"
 
 
@@ -61,8 +70,19 @@ PAST_A_LIMIT = {
     "job file": ("bench storage . --job-file FILE", lambda: numbered("[j{0}]\nsize=1m\n", 300), "256"),
     "steps": (SUITE, lambda: "name: a\nsteps:\n" + numbered("- {{name: s{0}, run: x}}\n", 201), "200"),
     "suite nodes": (SUITE, lambda: STEP + "nodes: 4097\n", "4,?096"),
-    "keys": ("llm plan FILE --gpus 1x24GiB", lambda: b"GGUF" + struct.pack("<IQQ", 3, 1, 1 << 60), "4,?096"),
-    "tensors": ("llm plan FILE --gpus 1x24GiB", lambda: b"GGUF" + struct.pack("<IQQ", 3, 1 << 60, 1), "131,?072"),
+    "keys": (LLM, lambda: b"GGUF" + struct.pack("<IQQ", 3, 1, 1 << 60), "4,?096"),
+    "tensors": (LLM, lambda: b"GGUF" + struct.pack("<IQQ", 3, 1 << 60, 1), "131,?072"),
+    "layers": (LLM, lambda: Gguf(model().keys | {"llama.block_count": 1025}, model().tensors).header(), "1024"),
+    "parts": (LLM, lambda: Gguf(model().keys | {"split.count": 1025}, model().tensors).header(), "1025 parts"),
+    "header": (LLM, lambda: b"GGUF" + struct.pack("<IQQQ", 3, 1, 1, 1) + b"k" + struct.pack("<IQ", 8, 129 * MIB), "128"),
+    "runs": (JUDGE, lambda: (NCCL + ROW) * 10001, "10,?000 runs"),
+    "nccl rows": (JUDGE, lambda: padded(NCCL, 4096, ROW.encode()), "1,?000,?000 rows"),
+    "switches": ("topology --from FILE", lambda: numbered("SwitchName=s{0} Nodes=n[1-99999]\n", 30), "2,?000,?000|both"),
+    "job file size": ("bench storage . --job-file FILE", lambda: padded("[a]\n", 4096), "1 MiB"),
+    "job file line": ("bench storage . --job-file FILE", lambda: "[a]\nsize=" + "1" * 1000, "1,?000"),
+    "deadline": (SUITE, lambda: "name: a\nsteps: [{name: b, run: c, timeout: 8d}]\n", "7d"),
+    "pool": ("cluster plan --config FILE", lambda: re.sub(r"count: \d+", "count: 1001", AKS.read_text()), "1,?000"),
+    "ids": (TOKENIZE, lambda: json.dumps(small_tokenizer(1 << 21)), "2,?097,?151"),
     "model's gpus": ("llm plan qwen2.5-7b --gpus 17x24GiB", lambda: "", "16"),
 }
 
@@ -73,9 +93,36 @@ def test_input_past_a_limit_is_refused(tmp_path, name):
     content = make()
     (tmp_path / "big.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
     (tmp_path / "suite.yaml").write_text(STEP)
+    (tmp_path / "in.jsonl").write_text('{"text": "a"}\n')
     result = muster(*command.replace("FILE", "./big.yaml").split(), prefix=CAPPED)
     assert result.code == 2, result.err
     assert re.search(words, result.err), result.err
+
+
+def test_folders_past_a_limit_are_refused(tmp_path):
+    (tmp_path / ("deep" + "/a" * 17)).mkdir(parents=True)
+    (tmp_path / "wide").mkdir()
+    for number in range(100_001):
+        os.mknod(tmp_path / f"wide/{number}")
+    for folder, words in ("deep", "16 folders deep"), ("wide", "100000 files"):
+        result = muster("judge", folder, prefix=CAPPED)
+        assert (result.code, words in result.err) == (2, True), result.err
+
+
+def test_a_tokenizer_past_its_limit_is_refused():
+    os.truncate(save("big.json", b"{"), 257 * MIB)
+    result = tokenize(save("in.jsonl", b'{"text": "a"}\n'), tokenizer="big.json", prefix=CAPPED)
+    assert (result.code, "256 MiB" in result.err) == (2, True), result.err
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_corpus_line_past_its_limit_is_refused(packed):
+    start = '{"text": "'
+    save("in.jsonl", padded(start, 8192, b"x" * 1024) if packed else start.encode())
+    if not packed:
+        os.truncate("in.jsonl", 8192 * MIB)
+    result = tokenize("in.jsonl", "--threads=1", prefix=["prlimit", "--as=5000000000", "--cpu=30"])
+    assert (result.code, "1 GiB" in result.err) == (2, True), result.err
 
 
 def test_every_reader_takes_or_refuses_every_capture():

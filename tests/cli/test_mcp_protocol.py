@@ -128,6 +128,8 @@ def test_batches_in_the_revision_that_has_them():
             (1, True),
             (None, False),
         ]
+        client.write([request("ping", {})] * 65)
+        assert "1 to 64 messages" in client.read()["error"]["message"]
 
 
 BAD_MESSAGES = [

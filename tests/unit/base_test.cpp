@@ -101,6 +101,12 @@ TEST(Process, TheDeadlineEndsTheWholeGroup) {
   EXPECT_TRUE(!stat.exists() || contains(stat.text(), ") Z"));
 }
 
+TEST(Process, OutputPastTheLimitIsAFailure) {
+  const auto done = run_program({"cat", "/dev/zero"}, 120);
+  ASSERT_TRUE(done);
+  EXPECT_EQ(done->failure(), "it printed more than 256 MiB");
+}
+
 TEST(Stuck, ANoteLastsAsLongAsItsProcess) {
   auto sleeper = spawn({"sleep", "60"});
   ASSERT_TRUE(sleeper);

@@ -81,6 +81,13 @@ TEST(Frames, AFloodIsCountedButNotKept) {
   EXPECT_LE(reader.noise().size(), 2000U);
 }
 
+TEST(Frames, AMessagePastTheLimitIsDropped) {
+  const std::string payload(FrameReader::payload_limit + 4096, 'y');
+  FrameReader reader;
+  reader.feed(encode_frames("a", FrameType::observed, payload), [](const Frame&) { FAIL(); });
+  EXPECT_GT(reader.noise_bytes(), FrameReader::payload_limit);
+}
+
 TEST(Observations, MergingKeepsWhatRulesCompare) {
   Observations all;
   for (const double value : {1, 1, 2, 3}) {

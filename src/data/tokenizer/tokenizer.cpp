@@ -60,6 +60,8 @@ class Loader {
  private:
   std::string_view read(const Path& file) {
     auto content = read_file(file.str(), size_t{256} << 20);
+    if (!content && content.error().code == EFBIG)
+      throw InputError(printable(file.str()) + " is larger than 256 MiB, the limit for a tokenizer");
     if (!content) throw InputError("cannot read the tokenizer: " + content.error().message());
     tokenizer_.digest = digest_of(*content, tokenizer_.digest);
     return without_bom(kept_.emplace_back(std::move(*content)));
