@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include <cstdlib>
 
 #include "base/format.hpp"
+#include "base/random.hpp"
 
 namespace muster {
 
@@ -64,7 +66,8 @@ FileWriter::FileWriter(const std::string& path) : path_(path) {
     fd_ = Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   } else {
     path_ = Path(path).resolved().str();
-    temporary_ = fmt("{}.{}.part", path_, getpid());
+    // Not by the process id, which is the same in every container.
+    temporary_ = fmt("{}.{}.part", path_, random_hex(8));
     const mode_t mode = exists ? status.st_mode & 0777 : 0666;
     fd_ = Fd(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   }
@@ -128,6 +131,10 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-Path program_folder() { return Path("/proc/self/exe").resolved().parent(); }
+Path within(const Path& folder, const std::string& path) {
+  return path.starts_with('/') ? Path(path) : folder / path;
+}
+
+bool take_lock(int fd) { return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
 }  // namespace muster

@@ -83,7 +83,9 @@ class Path {
 
 /// The value of an environment variable, or "".
 std::string environment(const char* name);
-/// The folder that holds the running program.
-Path program_folder();
+/// `path` if it is absolute; else that path under `folder`.
+Path within(const Path& folder, const std::string& path);
+/// Takes the file's lock, unless another has it. A file system without locks gives it to everybody.
+bool take_lock(int fd);
 
 }  // namespace muster

@@ -119,9 +119,12 @@ Strings expand_names(std::string_view list) {
   return names;
 }
 
+bool is_host_name(std::string_view name) {
+  return !name.empty() && name.size() <= 255 && name[0] != '-' && is_made_of(name, "._-");
+}
+
 void validate_host_name(std::string_view name) {
-  const auto allowed = [](char c) { return is_letter(c) || is_digit(c) || contains("._-:", {&c, 1}); };
-  if (name.empty() || name.size() > 255 || name[0] == '-' || !std::ranges::all_of(name, allowed)) {
+  if (name.empty() || name.size() > 255 || name[0] == '-' || !is_made_of(name, "._-:")) {
     throw InputError(
         fmt("'{}' is no host or user name: those hold letters, digits and . _ - : and do not start with -",
             printable(name, 80)));

@@ -31,5 +31,7 @@ struct HostAddress {
 
 /// Reads "[user@]host[:port]", and validates each part.
 HostAddress parse_host_address(std::string_view text);
+/// Whether it may stand for a node in a list, a file or a command.
+bool is_host_name(std::string_view name);
 
 }  // namespace muster

@@ -26,6 +26,11 @@ Janitor::Janitor(const std::function<void()>& work) {
   // Whoever reads this process's output must not be kept waiting for the janitor's.
   const int null = open("/dev/null", O_RDWR);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, fd);
+  // Nor may its ports, locks and pipes outlive it.
+  for (const Path& open_file : Path("/proc/self/fd").children()) {
+    const auto fd = static_cast<int>(parse_integer(open_file.name()).value_or(0));
+    if (fd > STDERR_FILENO && fd != watched.get()) close(fd);
+  }
   for (std::string ignored; read_some(watched.get(), ignored);) {
   }
   work();

@@ -19,4 +19,14 @@ std::string pci_address(std::string_view text) {
   return address;
 }
 
+std::string find_pci_address(std::string_view message) {
+  for (size_t colon = message.find(':'); colon != std::string_view::npos;
+       colon = message.find(':', colon + 1)) {
+    size_t start = colon;
+    while (start > 0 && is_hex(message[start - 1])) --start;
+    if (std::string address = pci_address(message.substr(start)); !address.empty()) return address;
+  }
+  return "";
+}
+
 }  // namespace muster

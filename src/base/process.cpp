@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -116,16 +117,22 @@ Result<Process> spawn(const Strings& arguments) {
                  non_blocking(std::move(output.read)), non_blocking(std::move(errors.read))};
 }
 
-std::string last_line(std::string_view text) {
-  text = trim(text);
-  return printable(text.substr(text.rfind('\n') + 1), 300);
-}
-
 std::string Completed::failure() const {
   if (timed_out) return "no answer before the deadline";
   std::string words = last_line(trim(errors).empty() ? output : errors);
   if (!words.empty()) return words;
   return exit_code < 0 ? "killed by a signal" : fmt("exit code {}", exit_code);
+}
+
+std::string failure_of(const Result<Completed>& done) {
+  return done ? done->failure() : done.error().message();
+}
+
+void raise_descriptor_limit(uint64_t wanted) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, wanted));
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Result<Completed> run_program(const Strings& arguments, double seconds, std::string_view input) {

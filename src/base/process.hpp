@@ -69,7 +69,10 @@ struct Completed {
 /// Runs a program to its end or deadline, feeding it `input`. Output past 256 MiB ends it as a failure.
 Result<Completed> run_program(const Strings& arguments, double seconds, std::string_view input = "");
 
-/// The last line that is not blank, made printable.
-std::string last_line(std::string_view text);
+/// Why it could not start, or why it failed.
+std::string failure_of(const Result<Completed>& done);
+
+/// As far as the hard limit allows.
+void raise_descriptor_limit(uint64_t wanted);
 
 }  // namespace muster

@@ -57,6 +57,23 @@ bool contains(const Strings& list, std::string_view item) {
   return std::ranges::find(list, item) != list.end();
 }
 
+Strings operator+(Strings first, const Strings& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+bool is_made_of(std::string_view text, std::string_view others) {
+  return std::ranges::all_of(text, [&](char c) { return is_plain(c, others); });
+}
+
+bool is_variable(std::string_view name) {
+  return !name.empty() && !is_digit(name[0]) && is_made_of(name, "_");
+}
+
+std::string_view without_bom(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
 std::string_view after(std::string_view text, std::string_view marker) {
   const size_t at = text.find(marker);
   return at == std::string_view::npos ? std::string_view() : text.substr(at + marker.size());
@@ -67,6 +84,11 @@ std::string_view before(std::string_view text, std::string_view marker) {
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string last_line(std::string_view text) {
+  text = trim(text);
+  return printable(text.substr(text.rfind('\n') + 1), 300);
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -101,6 +123,16 @@ std::string join_some(const Strings& parts, size_t most) {
   if (parts.size() <= most) return join(parts, ", ");
   const Strings first(parts.begin(), parts.begin() + static_cast<ptrdiff_t>(most));
   return fmt("{} and {} more", join(first, ", "), parts.size() - most);
+}
+
+std::string shell_words(const Strings& command) {
+  Strings quoted;
+  for (const std::string& word : command) {
+    std::string text;
+    for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
+    quoted.push_back(!word.empty() && is_made_of(word, "-_=./:,@%+") ? word : fmt("'{}'", text));
+  }
+  return join(quoted, " ");
 }
 
 std::optional<int64_t> parse_integer(std::string_view text, int base) {

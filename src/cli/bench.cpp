@@ -49,9 +49,9 @@ struct GivenSweep {
     if (traffic.min_bytes > traffic.max_bytes)
       throw InputError(fmt("-b {} is more than -e {}", smallest, largest));
     traffic.factor = number_option("-f", factor, 1.1, 1 << 30);
-    traffic.iterations = static_cast<int>(number_option("-n", iterations, 1, 1e6));
-    traffic.warmup = static_cast<int>(number_option("-w", warmup, 0, 1e6));
-    if (!gpus.empty()) settings.gpus = static_cast<size_t>(number_option("-g", gpus, 1, 64));
+    traffic.iterations = static_cast<int>(whole_option("-n", iterations, 1, 1e6));
+    traffic.warmup = static_cast<int>(whole_option("-w", warmup, 0, 1e6));
+    if (!gpus.empty()) settings.gpus = static_cast<size_t>(whole_option("-g", gpus, 1, 64));
     settings.tune = tune;
     if (tune && std::ranges::all_of(traffic.collectives, [](const std::string& name) {
           return name == "alltoall" || name == "sendrecv";

@@ -53,8 +53,9 @@ struct BenchLlm {
     if (is_file && servers.where().reach().via != "kube") result.model_path = servers.path_on_nodes(model);
     const auto clients = static_cast<double>(load.concurrency.back());
     if (!result.wishes.slots) result.wishes.slots = std::min(clients, 256.0);
+    result.wishes.context_is_each = !result.wishes.context;
     if (!result.wishes.context)
-      result.wishes.context = clients * std::ceil((1.2 * load.prompt_tokens) + load.tokens + 256);
+      result.wishes.context = std::ceil((1.2 * load.prompt_tokens) + load.tokens + 256);
     return result;
   }
 
@@ -68,7 +69,7 @@ struct BenchLlm {
     llm::Service service = servers.service();
     if (!fitting.program().empty()) service.program = fitting.program();
     const auto launcher = !urls.empty() && servers.where().is_local() ? nullptr : servers.launcher(service);
-    Run result = start_run("bench");
+    Run result = start_run(llm_bench_command);
     result.via = launcher ? servers.where().reach().via : "";
     const double start = steady_seconds();
     catch_interrupts();

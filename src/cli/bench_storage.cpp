@@ -12,14 +12,6 @@
 namespace muster {
 namespace {
 
-double bytes_option(std::string_view option, const std::string& text, double least) {
-  constexpr double most = 0x1p50;
-  const auto bytes = parse_byte_size(text);
-  if (bytes && *bytes >= least && *bytes <= most) return *bytes;
-  throw InputError(fmt("{} takes a size from {} to {}, written like 4GiB or 1.5TB; not '{}'", option,
-                       byte_size_text(least), byte_size_text(most), printable(text)));
-}
-
 std::string or_else(const std::string& given, const char* usual) { return given.empty() ? usual : given; }
 
 struct Given {
@@ -73,11 +65,11 @@ struct Given {
         return storage::read_job_file(job_file);
       throw InputError("--job-file takes the place of --workload, --size, --duration, --jobs and --files");
     }
-    const double writers = std::round(number_option("--jobs", or_else(jobs, "8"), 1, 256));
+    const double writers = whole_option("--jobs", or_else(jobs, "8"), 1, 256);
     return storage::named_workloads(
         list_option(workloads), {bytes_option("--size", or_else(size, "4GiB"), writers * (4 << 20)),
                                  duration_option("--duration", or_else(duration, "10s"), 1, 86400), writers,
-                                 number_option("--files", or_else(files, "4096"), 1, 100000)});
+                                 whole_option("--files", or_else(files, "4096"), 1, 100000)});
   }
 
   storage::BenchOptions settings() const {

@@ -41,8 +41,13 @@ struct Given {
       samples->finish();
     }
     if (drain && result.verdict() == Status::fail && !interrupted()) {
-      drain_nodes(result, *scheduler_for(where, result.scheduler()), where.cluster().drain_percent,
-                  {yes, history.get(), tell});
+      try {
+        drain_nodes(result, *scheduler_for(where, result.scheduler()), where.cluster().drain_percent,
+                    {yes, history.get(), tell});
+      } catch (const InputError& error) {
+        // The fault stands, so the exit code must still say so.
+        tell(fmt("muster: nothing was drained: {}\n", error.what()));
+      }
     }
     return exit_code;
   }

@@ -45,8 +45,6 @@ void review(const Waiver& waiver) {
 
 }  // namespace
 
-void tell(std::string_view text) { write_all(STDERR_FILENO, text); }
-
 std::unique_ptr<History> open_history_if_possible() {
   try {
     return History::open();
@@ -134,11 +132,7 @@ InspectOptions Probing::settings(Level level, const Where& where) const {
       (level == Level::burn && request.injection.memory >= 0)) {
     throw InputError("--inject names a test that this level does not run; use `muster check`");
   }
-  const Path root(root_);
-  request.root = where.is_local() ? root.resolved().str() : root_;
-  if (where.is_local() && !(root / "sys").exists() && !(root / "proc").exists() && !(root / "dev").exists()) {
-    throw InputError(fmt("--root {} holds no sys/, proc/ or dev/ folder", printable(root_)));
-  }
+  request.root = root_option(root_, where.is_local());
   return result;
 }
 

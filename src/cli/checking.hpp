@@ -8,14 +8,6 @@
 
 namespace muster {
 
-inline Options operator+(Options first, const Options& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-/// Prints to standard error.
-void tell(std::string_view text);
-
 /// Null, after a warning, where the history cannot be opened: that never stops a check.
 std::unique_ptr<History> open_history_if_possible();
 void store_if_possible(History* history, Run& run, const Cluster& cluster);

@@ -2,6 +2,7 @@
 
 #include "cli/checking.hpp"
 #include "cli/tabulating.hpp"
+#include "plan/plan.hpp"
 #include "provision/provision.hpp"
 
 namespace muster {
@@ -80,8 +81,8 @@ Command up_command() {
     const auto platform = load_platform(given->config);
     const InspectOptions settings = Judging().settings(platform->cluster);
     if (!given->yes) {
-      print_plan(platform->blueprint(), false);
-      tell("Nothing was changed. Add --yes to do this.\n");
+      print_plan(platform->blueprint(), reporting->wants_json());
+      tell(nothing_changed);
       return 0;
     }
     reporting->prepare();
@@ -132,7 +133,7 @@ Command down_command() {
     if (given->yes) {
       provision::take_down(*platform, teardown, running);
     } else if (!teardown.tasks.empty()) {
-      tell("Nothing was changed. Add --yes to do this.\n");
+      tell(nothing_changed);
     }
     return 0;
   };

@@ -23,6 +23,14 @@ struct Option {
 
 using Options = std::vector<Option>;
 
+inline Options operator+(Options first, const Options& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// Prints to standard error.
+void tell(std::string_view text);
+
 struct Command {
   std::string name;
   std::string summary;

@@ -10,21 +10,15 @@
 namespace muster {
 
 struct DataPrinting {
-  enum class Format : uint8_t { text, json };
-  friend constexpr auto names_of(Format /*tag*/) { return std::array<std::string_view, 2>{"text", "json"}; }
-
   Option format_option() { return {"--format", "FORMAT", "text or json (default: text)", &format}; }
-  bool wants_json() const { return choice_option<Format>("--format", format) == Format::json; }
+  bool wants_json() const { return json_option(format); }
 
   std::string format = "text";
 };
 
 /// Zero for an option that was not given.
-/// Zero for an option that was not given.
 inline size_t count_option(std::string_view option, const std::string& text, double least, double most) {
-  const double number = text.empty() ? 0 : number_option(option, text, least, most);
-  if (number != std::floor(number)) throw InputError(fmt("{} must be a whole number", option));
-  return static_cast<size_t>(number);
+  return text.empty() ? 0 : static_cast<size_t>(whole_option(option, text, least, most));
 }
 
 Command tokenize_command();

@@ -111,7 +111,8 @@ struct Given : DataPrinting {
     MdsOptions& mds = tokenize.mds;
     if (!sample_tokens.empty()) mds.sample_tokens = count_option("--concat-tokens", sample_tokens, 1, 1e7);
     const auto one_sample = static_cast<double>((mds.sample_tokens * 4) + 256);
-    if (!shard_bytes.empty()) mds.shard_bytes = count_option("--shard-bytes", shard_bytes, one_sample, 4e9);
+    if (!shard_bytes.empty())
+      mds.shard_bytes = static_cast<size_t>(bytes_option("--shard-bytes", shard_bytes, one_sample, 4e9));
     scale.wait = !no_wait;
     scale.at_once = count_option("--at-once", at_once, 1, 1e5);
     if (!slurm && !scale.kube) return;

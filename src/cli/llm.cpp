@@ -6,6 +6,7 @@
 #include "cli/tabulating.hpp"
 #include "llm/balance.hpp"
 #include "llm/local_gpus.hpp"
+#include "plan/plan.hpp"
 #include "report/json_writer.hpp"
 
 namespace muster {
@@ -193,9 +194,7 @@ struct Balance {
     });
     tell(fmt("muster: http://{} before {}; {}\n", wanted.listen.text(),
              count_of(static_cast<double>(wanted.servers.size()), "server"), validation.detail));
-    if (step)
-      tell(yes ? fmt("muster: installed {}\n", step->subject)
-               : describe({*step}) + "Nothing was changed. Add --yes to do this.\n");
+    if (step) tell(yes ? fmt("muster: installed {}\n", step->subject) : describe({*step}) + nothing_changed);
     return validation.valid ? 0 : 3;
   }
 };

@@ -8,16 +8,6 @@
 
 namespace muster {
 
-double whole_option(std::string_view option, const std::string& text, double least, double most) {
-  // Contexts are spoken of as 128k, which is 131,072.
-  const bool thousands = lower(text).ends_with('k');
-  const double number =
-      parse_number(text.substr(0, text.size() - (thousands ? 1 : 0))).value_or(-1) * (thousands ? 1024 : 1);
-  if (number >= least && number <= most && number == std::trunc(number)) return number;
-  throw InputError(
-      fmt("{} takes a whole number from {:.0f} to {:.0f}; not '{}'", option, least, most, printable(text)));
-}
-
 Options Fitting::options() {
   return {
       {"--gpus", "LIST", "Such as 5x24GiB or 24GiB,16GiB; none for the CPU (default: those present)", &gpus_},

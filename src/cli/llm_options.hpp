@@ -6,8 +6,6 @@
 
 namespace muster {
 
-double whole_option(std::string_view option, const std::string& text, double least, double most);
-
 /// How a model is to be fitted to the GPUs.
 class Fitting {
  public:

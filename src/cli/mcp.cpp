@@ -56,11 +56,11 @@ struct Given {
       if (given) settings.allowed.emplace_back(kind);
     }
     settings.seconds = duration_option("--timeout", timeout, 1, 86400);
-    settings.result_bytes = static_cast<size_t>(number_option("--max-output", max_output, 4096, 16 << 20));
+    settings.result_bytes = static_cast<size_t>(bytes_option("--max-output", max_output, 4096, 16 << 20));
     mcp::complete(settings);
     ListenAddress address;
     if (!host.empty()) address.host = host;
-    address.port = port.empty() ? 8080 : static_cast<int>(number_option("--port", port, 0, 65535));
+    address.port = port.empty() ? 8080 : static_cast<int>(whole_option("--port", port, 0, 65535));
     if (http) settings.token = mcp::obtain_token(token_file);
 
     mcp::Server server(settings);

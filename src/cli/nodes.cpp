@@ -28,6 +28,7 @@ struct Given {
   /// The run, with only the nodes that were named, if any were.
   Run load() {
     where.prepare();
+    table.prepare();
     history = History::open();
     Run run = history->load(run_name);
     const Strings named = where.named();
@@ -37,19 +38,15 @@ struct Given {
     if (!missing.empty())
       throw InputError(
           fmt("run {} did not check {}", run.short_id(), fold_names({missing.begin(), missing.end()})));
+    if (const auto pool = where.pool())
+      std::erase_if(run.nodes, [&](const Node& node) { return pool->of(node) == nullptr; });
     return run;
   }
 
-  Acting acting() const {
-    const int fd = table.wants_json() ? STDERR_FILENO : STDOUT_FILENO;
-    return {yes, history.get(), [fd](std::string_view text) { write_all(fd, text); }};
-  }
+  Acting acting() const { return {yes, history.get(), table.narrator()}; }
 
   int finish(const Outcome& outcome) const {
-    Listing listing{"steps", {"action", "node", "detail", "state"}, {}};
-    for (const Step& step : outcome.plan)
-      listing.rows.push_back({step.action, step.subject, step.detail, yes ? "done" : "planned"});
-    if (table.wants_json() || table.has_file()) table.deliver(listing);
+    table.deliver_steps(outcome.plan, yes);
     return outcome.refused ? 1 : 0;
   }
 };
@@ -131,7 +128,8 @@ Command list_command() {
     const Strings named = where->named();
     std::vector<NodeState> states;
     if (const auto scheduler = where->scheduler("")) {
-      states = scheduler->nodes();
+      const auto pool = where->pool();
+      states = pool ? pool->all() : scheduler->nodes();
       if (!named.empty())
         std::erase_if(states, [wanted = std::set(named.begin(), named.end())](const NodeState& s) {
           return !wanted.contains(s.name);

@@ -1,6 +1,9 @@
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "base/files.hpp"
 #include "base/format.hpp"
 #include "cli/command.hpp"
 
@@ -67,6 +70,8 @@ std::string explain_mistake(const Command& program, const Strings& arguments) {
 }
 
 }  // namespace
+
+void tell(std::string_view text) { write_all(STDERR_FILENO, text); }
 
 int dispatch(const Command& program, int count, char** values) {
   CLI::App app(program.summary, program.name);

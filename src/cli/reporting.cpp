@@ -74,7 +74,7 @@ int Reporting::deliver(const Run& run, const std::function<void(Output&)>& as_te
   }
   destination_->finish();
   if (destination_->is_file() && isatty(STDERR_FILENO) != 0) {
-    Output summary([](std::string_view text) { write_all(STDERR_FILENO, text); });
+    Output summary(tell);
     write_text(run, {wants_colour(STDERR_FILENO), false}, summary);
     summary.flush();
   }

@@ -29,6 +29,7 @@ class Reporting {
   /// One more value of --format, for this command alone. Call it before options().
   void add_format(std::string name, void (*write)(const Run&, Output&));
   Options options();
+  bool wants_json() const { return equal_ignoring_case(format_name_, "json"); }
   /// Checks the options and opens the file.
   void prepare();
   /// Writes the report, and gives the run's exit code. With a file, the summary still goes to standard error.

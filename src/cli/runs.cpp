@@ -98,7 +98,7 @@ Command prune_command() {
   const auto run = [given] {
     Retention retention = load_cluster(given->config).retention;
     if (!given->keep.empty()) retention.seconds = duration_option("--keep", given->keep, 0, 1e10);
-    if (!given->max_runs.empty()) retention.runs = number_option("--max-runs", given->max_runs, 1, 1e9);
+    if (!given->max_runs.empty()) retention.runs = whole_option("--max-runs", given->max_runs, 1, 1e9);
     const auto history = History::open();
     const std::vector<RunSummary> old = history->expired(retention);
     given->table.deliver(listing_of(old));

@@ -32,7 +32,7 @@ void Sending::prepare(TrafficOptions& settings) {
   inspect.strict = strict_;
   inspect.scheduler = [this](std::string_view kind) { return where.scheduler(kind); };
   inspect.request.timeout = duration_option("--timeout", timeout_, 0.1, 3600);
-  inspect.request.root = where.is_local() ? Path(root_).resolved().str() : root_;
+  inspect.request.root = root_option(root_, where.is_local());
   inspect.request.force = force_;
   settings.deadline = duration_option("--deadline", deadline_, 1, 3600);
   for (const std::string& setting : environment_) {
@@ -51,16 +51,7 @@ int Sending::deliver(Run run) {
 }
 
 uint64_t message_size_option(std::string_view option, const std::string& text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::string unit = lower(text.substr(digits));
-  const size_t power = unit.empty() ? 0 : std::string_view("bkmg").find(unit[0]);
-  const auto number = parse_number(text.substr(0, digits));
-  const bool known = power != std::string_view::npos && (unit.size() <= 1 || unit.substr(1) == "ib");
-  const double bytes = number && known ? *number * std::pow(1024, power) : 0;
-  if (bytes < 1 || bytes > std::pow(1024, 4))
-    throw InputError(fmt("{} takes a size from 1 byte to 1024G, such as 8, 64K or 16G; not '{}'", option,
-                         printable(text)));
-  return static_cast<uint64_t>(bytes);
+  return static_cast<uint64_t>(bytes_option(option, text, 1, 0x1p40));
 }
 
 }  // namespace muster

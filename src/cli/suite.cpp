@@ -7,6 +7,7 @@
 #include "cli/checking.hpp"
 #include "cli/values.hpp"
 #include "formats/profile_file.hpp"
+#include "plan/plan.hpp"
 #include "suite/logins.hpp"
 #include "suite/runner.hpp"
 
@@ -15,9 +16,6 @@ namespace {
 
 /// What stands for the id of a run that has not begun.
 constexpr const char* no_run = "RUN";
-
-enum class PlanFormat : uint8_t { text, json };
-constexpr auto names_of(PlanFormat /*tag*/) { return std::array{"text", "json"}; }
 
 struct Given {
   std::string file;
@@ -101,7 +99,7 @@ struct Given {
   }
 
   int plan() {
-    const bool json = choice_option<PlanFormat>("--format", format) == PlanFormat::json;
+    const bool json = json_option(format);
     const suite::Suite suite = read();
     Destination destination(output);
     if (profile.empty()) {
@@ -114,7 +112,7 @@ struct Given {
     for (const suite::Step& step : suite.steps) count = std::max(count, step.nodes);
     if (names.empty())
       names = expand_names(
-          fmt("node[1-{:.0f}]", nodes.empty() ? count : number_option("--nodes", nodes, 1, 4096)));
+          fmt("node[1-{:.0f}]", nodes.empty() ? count : whole_option("--nodes", nodes, 1, 4096)));
     suite::write_plan({suite, line_up(suite, suite::assumed_hosts(load_profile(profile), names)), no_run,
                        where.is_local() ? "" : where.reach().via},
                       json, destination.out());
@@ -128,7 +126,7 @@ struct Given {
     if (!yes) {
       Destination terminal("");
       const int exit_code = plan_live(suite, chosen == suite::ReportFormat::json, terminal);
-      tell("Nothing was changed. Add --yes to do this.\n");
+      tell(nothing_changed);
       return exit_code;
     }
     suite::Runner runner(suite, running);

@@ -1,8 +1,11 @@
 // The options of the commands that print a list.
 #pragma once
 
+#include <unistd.h>
+
 #include "cli/reporting.hpp"
 #include "cli/values.hpp"
+#include "plan/plan.hpp"
 #include "report/listing.hpp"
 
 namespace muster {
@@ -14,14 +17,34 @@ class Tabulating {
             {"-o,--output", "FILE", "Write to this file", &path_}};
   }
 
-  bool wants_json() const {
-    if (!contains(Strings{"text", "json"}, lower(format_)))
-      throw InputError(fmt("--format cannot be '{}'; choose from text, json", printable(format_)));
-    return lower(format_) == "json";
-  }
-
+  bool wants_json() const { return json_option(format_); }
   const std::string& path() const { return path_; }
   bool has_file() const { return !path_.empty(); }
+
+  /// For a command that changes things: a bad option must stop it before that.
+  void prepare() const {
+    wants_json();
+    const Destination trial(path_);
+  }
+
+  /// For the plan, where standard output is taken by JSON.
+  std::function<void(std::string_view)> narrator() const {
+    return
+        [fd = wants_json() ? STDERR_FILENO : STDOUT_FILENO](std::string_view text) { write_all(fd, text); };
+  }
+
+  /// Only as JSON or to a file, since the plan has been told.
+  void deliver_steps(const Plan& plan, bool done, const Plan& failed = {}) const {
+    Listing listing{"steps", {"action", "node", "detail", "state"}, {}};
+    for (const Step& step : plan) {
+      const bool worked = std::ranges::count(failed, step.subject, &Step::subject) == 0;
+      listing.rows.push_back({step.action, step.subject, step.detail,
+                              !done    ? "planned"
+                              : worked ? "done"
+                                       : "failed"});
+    }
+    if (wants_json() || has_file()) deliver(listing);
+  }
 
   void deliver(const Listing& listing) const {
     const bool json = wants_json();

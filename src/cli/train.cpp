@@ -2,6 +2,7 @@
 
 #include "cli/checking.hpp"
 #include "cli/tabulating.hpp"
+#include "plan/plan.hpp"
 #include "train/recipe.hpp"
 #include "train/status.hpp"
 #include "train/submit.hpp"
@@ -41,17 +42,13 @@ struct Planning {
             {"-o,--output", "DIR", about_folder, &folder}};
   }
 
-  bool wants_json() const {
-    if (lower(format) != "text" && lower(format) != "json")
-      throw InputError(fmt("--format cannot be '{}'; choose from text, json", printable(format)));
-    return lower(format) == "json";
-  }
+  bool wants_json() const { return json_option(format); }
 
   train::JobPlan plan() const {
     wants_json();
     train::Settings settings = train::load_recipe(recipe, overrides);
-    if (!nodes.empty()) settings.set("nodes", number_option("--nodes", nodes, 1, 100000));
-    if (!spares.empty()) settings.set("spares", number_option("--spares", spares, 0, 10000));
+    if (!nodes.empty()) settings.set("nodes", whole_option("--nodes", nodes, 1, 100000));
+    if (!spares.empty()) settings.set("spares", whole_option("--spares", spares, 0, 10000));
     if (!platform.empty())
       settings.set("platform", name_of(choice_option<train::Platform>("--on", platform)));
     if (!profile.empty()) settings.set("profile", profile);
@@ -70,6 +67,7 @@ Command recipes_command() {
   const auto name = std::make_shared<std::string>();
   const auto listing = std::make_shared<Tabulating>();
   const auto run = [=] {
+    listing->wants_json();
     if (!name->empty()) {
       Destination destination(listing->path());
       destination.out() << train::recipe_text(*name);
@@ -116,7 +114,7 @@ int submit(const Planning& given) {
   given.show(plan);
   tell("\n" + describe(steps));
   if (!given.yes) {
-    tell("Nothing was changed. Add --yes to do this.\n");
+    tell(nothing_changed);
     return 0;
   }
   const int64_t logged = train::log_size(plan.folder);

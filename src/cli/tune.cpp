@@ -59,8 +59,7 @@ struct Given {
   tune::Session session() const {
     if (!(Path(root) / "sys").exists())
       throw InputError(fmt("--root {} holds no sys/ folder", printable(root)));
-    return {Path(root).resolved(), yes, persist, persisted,
-            [](std::string_view text) { write_all(STDERR_FILENO, text); }};
+    return {Path(root).resolved(), yes, persist, persisted, tell};
   }
 
   /// Opens the report's file before the work, so that a bad path changes nothing.

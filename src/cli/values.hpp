@@ -11,6 +11,13 @@ namespace muster {
 
 double duration_option(std::string_view option, const std::string& text, double least, double most);
 double number_option(std::string_view option, const std::string& text, double least, double most);
+/// "128k" is 131,072.
+double whole_option(std::string_view option, const std::string& text, double least, double most);
+double bytes_option(std::string_view option, const std::string& text, double least, double most = 0x1p50);
+/// A --format that is text or json.
+bool json_option(const std::string& text);
+/// --root, which can be checked only on this machine.
+std::string root_option(const std::string& text, bool local);
 /// Splits each at its commas.
 Strings list_option(const Strings& values);
 

@@ -14,9 +14,6 @@
 namespace muster {
 namespace {
 
-enum class ChangeFormat : uint8_t { text, json };
-constexpr auto names_of(ChangeFormat /*tag*/) { return std::array{"text", "json"}; }
-
 struct Given {
   std::string listen = std::to_string(watch_port);
   std::string interval;
@@ -53,8 +50,7 @@ struct Given {
 
   WatchOptions settings() const {
     if (yes && !drain) throw InputError("--yes goes with --drain");
-    const double surveys = number_option("--debounce", debounce, 1, 100);
-    if (surveys != std::floor(surveys)) throw InputError("--debounce takes a whole number of surveys");
+    const double surveys = whole_option("--debounce", debounce, 1, 100);
     const std::string usual_interval = where.is_local() ? "15s" : "30s";
     return {
         .targets = targets(),
@@ -73,7 +69,8 @@ struct Given {
     // Probes and the site's own checks have no need of the secret.
     unsetenv("MUSTER_WEBHOOK");
 
-    const bool json = choice_option<ChangeFormat>("--format", format) == ChangeFormat::json;
+    const bool json = json_option(format);
+    if (path == "-") path.clear();
     const Fd file(path.empty() ? -1 : open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
     if (!path.empty() && !file) throw InputError("cannot write " + SystemError{errno, path}.message());
     watching.announce = [&](const Change& change) {

@@ -48,7 +48,7 @@ void Where::prepare() {
         &Reach::image, &Reach::queue, &Reach::jump, &Reach::ssh_config}) {
     if (!(given_.*field).empty()) reach_.*field = given_.*field;
   }
-  if (!fanout_.empty()) reach_.fanout = number_option("--fanout", fanout_, 1, 10000);
+  if (!fanout_.empty()) reach_.fanout = whole_option("--fanout", fanout_, 1, 10000);
   reach_.via = slurm_ ? "slurm" : kube_ ? "kube" : all_ ? cluster_.reach.via : names_given ? "ssh" : "local";
   if (!given_.partition.empty() && reach_.via != "slurm") throw InputError("--partition goes with --slurm");
   if (!(given_.selector + given_.queue + given_.image).empty() && reach_.via != "kube") {
@@ -76,6 +76,14 @@ Strings Where::named() const {
   return names;
 }
 
+std::optional<NodeStates> Where::pool() const {
+  const std::string& name = is_kube() ? reach_.selector : reach_.partition;
+  if (name.empty() || (!is_kube() && reach_.via != "slurm")) return std::nullopt;
+  std::vector<NodeState> states = scheduler("")->nodes_in(name);
+  if (states.empty()) throw InputError(fmt("'{}' matches no node", printable(name)));
+  return NodeStates(std::move(states));
+}
+
 std::unique_ptr<Transport> Where::ssh_to(const Strings& names, const Needs& needs) const {
   std::vector<HostAddress> chosen = hosts();
   if (!names.empty()) {
@@ -93,8 +101,7 @@ std::unique_ptr<Transport> Where::ssh_to(const Strings& names, const Needs& need
 std::unique_ptr<Transport> Where::transport(const Needs& needs) const {
   if (reach_.via == "slurm") return slurm_transport({reach_.partition, named()}, needs);
   if (reach_.via == "kube")
-    return kube_transport(
-        {reach_.selector, named(), reach_.name_space, reach_.image, reach_.queue, needs.fabric}, needs);
+    return kube_transport({reach_.selector, named(), reach_.name_space, reach_.image, reach_.queue}, needs);
   return reach_.via == "ssh" ? ssh_to({}, needs) : local_transport();
 }
 
@@ -102,7 +109,7 @@ std::unique_ptr<Scheduler> Where::scheduler(std::string_view hint) const {
   for (const std::string_view kind :
        {std::string_view(reach_.via), hint, std::string_view(cluster_.reach.via)}) {
     if (kind == "slurm") return slurm_scheduler();
-    if (kind == "kube") return kube_scheduler({.name_space = reach_.name_space});
+    if (kind == "kube") return kube_scheduler();
   }
   return nullptr;
 }

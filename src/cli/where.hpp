@@ -28,6 +28,8 @@ class Where {
   bool is_kube() const { return reach_.via == "kube"; }
   /// The nodes that were named; empty for none.
   Strings named() const;
+  /// The nodes of the partition or the selector, if there is one. Throws InputError if it has none.
+  std::optional<NodeStates> pool() const;
   std::unique_ptr<Transport> transport(const Needs& needs) const;
   /// SSH to these nodes, with the options and addresses given.
   std::unique_ptr<Transport> ssh_to(const Strings& names, const Needs& needs) const;

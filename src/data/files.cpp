@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <isa-l/crc64.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
-#include <random>
 
 #include "base/format.hpp"
+#include "base/random.hpp"
 
 namespace muster::data {
 namespace {
@@ -103,15 +102,6 @@ void File::sync() const {
   if (fdatasync(fd_.get()) != 0 && errno != EINVAL && errno != ENOSYS) fail("write");
 }
 
-std::string absolute(const std::string& path) {
-  // After a link, ".." leads elsewhere than the text says.
-  const auto whole = std::filesystem::absolute(path);
-  std::string text =
-      contains(path, "..") ? std::filesystem::weakly_canonical(whole) : whole.lexically_normal();
-  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
-  return text;
-}
-
 bool is_folder(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
@@ -124,11 +114,11 @@ std::optional<uint64_t> size_of(const std::string& path) {
 }
 
 void make_folders(const Path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder.str(), error);
-  if (!error || is_folder(folder.str())) return;
-  if (error.value() == ENOSPC || error.value() == EDQUOT) fail_on("make", folder.str(), error.value());
-  throw InputError(fmt("cannot make the folder {}: {}", folder.str(), error.message()));
+  const auto error = try_make_folder(folder, 0777);
+  if (!error && is_folder(folder.str())) return;
+  const SystemError why = error.value_or(SystemError{ENOTDIR, folder.str()});
+  if (why.code == ENOSPC || why.code == EDQUOT) fail_on("make", why.subject, why.code);
+  throw InputError("cannot make the folder " + why.message());
 }
 
 void move_file(const Path& from, const Path& to) {
@@ -141,8 +131,7 @@ void remove_tree(const Path& path) {
 }
 
 void replace_file(const Path& path, std::string_view content) {
-  // Not FileWriter, whose process id is the same in every container.
-  const Path temporary(fmt("{}.{:08x}.part", path.str(), std::random_device()()));
+  const Path temporary(fmt("{}.{}.part", path.str(), random_hex(8)));
   try {
     const File file = File::to_write(temporary.str());
     file.write(0, content);
@@ -156,14 +145,9 @@ void replace_file(const Path& path, std::string_view content) {
 
 File lock_file(const Path& path, std::string_view subject) {
   File file = File::to_write(path.str());
-  // Some parallel file systems are mounted without locks.
-  if (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!take_lock(file.descriptor()))
     throw InputError(fmt("another muster is writing {}; wait for it to end", subject));
   return file;
-}
-
-std::string_view without_bom(std::string_view text) {
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 
 uint64_t digest_of(std::string_view bytes, uint64_t earlier) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/files.hpp"
+#include "base/folders.hpp"
 
 namespace muster::data {
 
@@ -39,8 +40,6 @@ class File {
   Fd fd_;
 };
 
-/// With ".", ".." and a final slash removed. Links are kept, since other nodes may resolve them otherwise.
-std::string absolute(const std::string& path);
 bool is_folder(const std::string& path);
 /// None unless it is a regular file.
 std::optional<uint64_t> size_of(const std::string& path);
@@ -52,7 +51,6 @@ void replace_file(const Path& path, std::string_view content);
 /// Held until the file is closed. Throws InputError, naming `subject`, if another process has it.
 File lock_file(const Path& path, std::string_view subject);
 
-std::string_view without_bom(std::string_view text);
 /// Tells contents apart, the same on every machine. It is no defence against forgery.
 uint64_t digest_of(std::string_view bytes, uint64_t earlier = 0);
 /// "1.25 GB".

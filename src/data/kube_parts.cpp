@@ -5,18 +5,12 @@
 #include "data/progress_bar.hpp"
 #include "data/scale_out.hpp"
 #include "fleet/kube_client.hpp"
+#include "formats/json.hpp"
 
 namespace muster::data {
 namespace {
 
 using kube::Json;
-
-/// Kubernetes expands $(NAME) in arguments, and turns $$ into $.
-std::string literal(std::string_view argument) {
-  std::string text;
-  for (const char c : argument) text.append(c == '$' ? 2 : 1, c);
-  return text;
-}
 
 class KubeParts final : public PartsScheduler {
  public:
@@ -46,9 +40,7 @@ class KubeParts final : public PartsScheduler {
              kubectl_.command({"create", "--filename=" + manifest_path().str(), "--validate=false"})}};
   }
 
-  void prepare() const override {
-    replace_file(manifest_path(), manifest().dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  }
+  void prepare() const override { replace_file(manifest_path(), json_text(manifest(), 2) + "\n"); }
 
   bool active() const override {
     const Completed call = kubectl_.run({"get", "job", job_.name, "--ignore-not-found", "--output=json"});
@@ -63,9 +55,10 @@ class KubeParts final : public PartsScheduler {
   }
 
   std::string logs(size_t part) const override {
-    return "See " + shell_words(kubectl_.command(
-                        {"logs", fmt("--selector=job-name={},batch.kubernetes.io/job-completion-index={}",
-                                     job_.name, part)}));
+    return "See " +
+           shell_words(kubectl_.command(
+               {"logs", "--tail=-1", "--prefix",
+                fmt("--selector=job-name={},batch.kubernetes.io/job-completion-index={}", job_.name, part)}));
   }
 
  private:
@@ -104,8 +97,7 @@ class KubeParts final : public PartsScheduler {
     Json& container = pod["containers"][0];
     container["image"] = options_.image;
     container["command"] = Strings{"muster"};
-    for (const std::string& argument : job_.arguments) container["args"].push_back(literal(argument));
-    container["args"].push_back("--part=$(PART)");
+    container["args"] = kube::literal(job_.arguments) + Strings{"--part=$(PART)"};
     container["resources"]["requests"] = {{"cpu", std::to_string(job_.threads)},
                                           {"memory", fmt("{}Mi", 256 + (150 * job_.threads))}};
     for (const auto& [claim, path] : volumes_) {

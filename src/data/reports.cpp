@@ -3,7 +3,6 @@
 #include "base/clock.hpp"
 #include "base/enum_names.hpp"
 #include "base/format.hpp"
-#include "plan/plan.hpp"
 #include "report/json_writer.hpp"
 
 namespace muster::data {
@@ -15,22 +14,17 @@ void write_json(Output& out, const std::function<void(JsonWriter&)>& fields) {
   out << "\n";
 }
 
-/// JsonWriter's numbers are doubles, and would give a round count an exponent.
-void write_count(JsonWriter& json, std::string_view name, uint64_t count) {
-  json.fields(fmt("\"{}\":{}", name, count));
-}
-
 void write_dataset(JsonWriter& json, const Dataset& dataset) {
   json.field("path", dataset.path);
   json.field("format", name_of(dataset.layout));
 }
 
 void write_counts(JsonWriter& json, const Counts& counts) {
-  write_count(json, "documents", counts.documents);
-  write_count(json, "tokens", counts.tokens);
-  write_count(json, "dropped", counts.dropped);
-  write_count(json, "bad_lines", counts.bad_lines);
-  write_count(json, "bytes", counts.bytes);
+  json.field("documents", counts.documents);
+  json.field("tokens", counts.tokens);
+  json.field("dropped", counts.dropped);
+  json.field("bad_lines", counts.bad_lines);
+  json.field("bytes", counts.bytes);
 }
 
 std::string place_of(const Dataset& dataset) {
@@ -73,11 +67,11 @@ void write_fetched(const Fetched& fetched, bool json, Output& out) {
       writer.field("repository", fetched.repository.id);
       writer.field("commit", fetched.repository.revision);
       writer.optional_field("folder", fetched.folder);
-      write_count(writer, "bytes", bytes);
-      write_count(writer, "already", fetched.already);
+      writer.field("bytes", bytes);
+      writer.field("already", fetched.already);
       writer.objects("files", fetched.files, [&](const RemoteFile& file) {
         writer.field("path", file.path);
-        write_count(writer, "bytes", file.size);
+        writer.field("bytes", file.size);
       });
     });
   }
@@ -138,17 +132,15 @@ void write_verdicts(const std::vector<Verdict>& verdicts, bool json, Output& out
         writer.field("status", verdict.problem.empty() ? "pass" : "fail");
         if (!verdict.problem.empty()) return writer.field("problem", verdict.problem);
         const bool mds = verdict.dataset.layout == Layout::mds;
-        write_count(writer, mds ? "shards" : "documents", mds ? verdict.shards : verdict.documents);
-        write_count(writer, mds ? "samples" : "sequences", verdict.sequences);
-        write_count(writer, "tokens", verdict.tokens);
-        write_count(writer, "largest_id", verdict.largest_id);
+        writer.field(mds ? "shards" : "documents", mds ? verdict.shards : verdict.documents);
+        writer.field(mds ? "samples" : "sequences", verdict.sequences);
+        writer.field("tokens", verdict.tokens);
+        writer.field("largest_id", verdict.largest_id);
         writer.field("token_range", verdict.vocabulary > 0 ? "pass" : "skip");
-        if (verdict.vocabulary > 0) write_count(writer, "vocabulary", verdict.vocabulary);
+        if (verdict.vocabulary > 0) writer.field("vocabulary", verdict.vocabulary);
         writer.objects("decoded", verdict.samples, [&](const Verdict::Sample& sample) {
-          write_count(writer, "number", sample.number);
-          writer.key("ids").array([&] {
-            for (const uint32_t id : sample.ids) writer.fields(std::to_string(id));
-          });
+          writer.field("number", sample.number);
+          writer.field("ids", sample.ids);
           writer.optional_field("text", sample.text);
         });
       });

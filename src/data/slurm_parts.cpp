@@ -1,4 +1,5 @@
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "base/process.hpp"
 #include "data/embedded.hpp"
 #include "data/scale_out.hpp"
@@ -42,7 +43,7 @@ class SlurmParts final : public PartsScheduler {
     if (!options_.partition.empty()) command.push_back("--partition=" + options_.partition);
     std::ranges::copy(options_.sbatch, std::back_inserter(command));
     command.push_back(script().str());
-    command.push_back(Path("/proc/self/exe").resolved().str());
+    command.push_back(own_program());
     std::ranges::copy(job_.arguments, std::back_inserter(command));
     return {"submit",
             job_.name,

@@ -7,6 +7,7 @@
 
 #include "base/format.hpp"
 #include "base/host_list.hpp"
+#include "judge/checks.hpp"
 
 namespace muster {
 namespace {
@@ -43,6 +44,16 @@ std::string doubt(const Run& run, const Node& node, const NodeState& state) {
       !any([](const Finding& f) { return f.status != Status::skip || f.cause.view() == waived_cause; })) {
     return fmt("{}, which it failed, was not run", printable(check));
   }
+  // A GPU that gets no test at all is noted once, under gpu.stress.
+  const auto entry = std::ranges::find(all_checks(), check, &Check::name);
+  if (entry == all_checks().end() || entry->level == Level::quick || check.starts_with("ib.")) return "";
+  for (const Finding& f : node.findings) {
+    const bool concerned = f.component.empty() || check.starts_with("nvlink.") ||
+                           contains(state.reason, fmt("] {}:", f.component));
+    if (f.check.view() == "gpu.stress" && f.is_blind_spot() && concerned)
+      return fmt("{}, which it failed, was not run ({})", printable(check),
+                 trim(f.component + " " + f.message));
+  }
   return "";
 }
 
@@ -74,9 +85,7 @@ Outcome decide_drain(const Run& run, const NodeStates& states, const Scheduler& 
     }
   }
 
-  // Slurm lists its powered-off cloud nodes too, with a tilde.
-  const auto is_on = [](const NodeState& state) { return !contains(state.state, "~"); };
-  const auto total = static_cast<double>(std::ranges::count_if(states.all(), is_on));
+  const auto total = static_cast<double>(std::ranges::count(states.all(), false, &NodeState::off));
   const auto held = static_cast<double>(std::ranges::count_if(states.all(), &NodeState::held_by_us));
   const double allowed = percent == 0 ? 0 : std::max(1.0, std::floor((total * percent / 100) + 1e-9));
   if (!names.empty() && held + static_cast<double>(names.size()) > allowed) {
@@ -86,7 +95,7 @@ Outcome decide_drain(const Run& run, const NodeStates& states, const Scheduler& 
             "wrong expectation or a shared cause. Name fewer with --hosts, or raise --max-percent.",
             printable(fold_names({names.begin(), names.end()}), 200), held, total, allowed, percent));
     decision.plan.clear();
-    decision.refused = true;
+    decision.refused = decision.over_cap = true;
   }
   return decision;
 }

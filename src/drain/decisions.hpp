@@ -13,6 +13,8 @@ struct Outcome {
   Strings notes;
   /// Something that was asked for will not be done.
   bool refused = false;
+  /// Because muster would hold too many nodes; the last note says so.
+  bool over_cap = false;
 };
 
 /// The gravest of a node's failures, or null.

@@ -8,6 +8,7 @@
 #include "base/format.hpp"
 #include "base/host_list.hpp"
 #include "base/interrupt.hpp"
+#include "plan/plan.hpp"
 
 namespace muster {
 namespace {
@@ -30,7 +31,7 @@ void show(const Outcome& outcome, const Acting& acting) {
   for (const std::string& note : outcome.notes) acting.say(note + "\n");
   acting.say(describe(outcome.plan));
   if (outcome.plan.empty() && outcome.notes.empty()) acting.say("There is nothing to do.\n");
-  if (!outcome.plan.empty() && !acting.yes) acting.say("Nothing was changed. Add --yes to do this.\n");
+  if (!outcome.plan.empty() && !acting.yes) acting.say(nothing_changed);
 }
 
 struct Unlocker {
@@ -52,7 +53,7 @@ Outcome drain_under_lock(const Run& run, Scheduler& scheduler, double percent, O
       sleep_seconds(std::uniform_real_distribution(0.1, 0.8)(random));
     }
     next = decide_drain(run, NodeStates(scheduler.nodes()), scheduler, percent);
-    if (next.refused && next.plan.empty() && !done.refused) {
+    if (next.over_cap) {
       acting.say(next.notes.back() + "\n");
       return {done.plan, next.notes, true};
     }

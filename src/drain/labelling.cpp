@@ -10,6 +10,7 @@
 #include "fleet/kube_labels.hpp"
 #include "inspect/topology.hpp"
 #include "model/metrics.hpp"
+#include "plan/plan.hpp"
 
 namespace muster {
 namespace {
@@ -169,7 +170,7 @@ Plan apply_labels(const Labelling& labelling, const Acting& acting) {
   if (plan.empty())
     acting.say(
         fmt("There is nothing to change on {}.\n", count_of(static_cast<double>(labelling.nodes), "node")));
-  if (!plan.empty() && !acting.yes) acting.say("Nothing was changed. Add --yes to do this.\n");
+  if (!plan.empty() && !acting.yes) acting.say(nothing_changed);
   if (plan.empty() || !acting.yes) return {};
   // Failures in a row mean that the cluster is gone, or that this account may not patch.
   constexpr size_t most_in_a_row = 5;

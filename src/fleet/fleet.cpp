@@ -1,7 +1,5 @@
 #include "fleet/fleet.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <random>
 
@@ -18,14 +16,6 @@ namespace {
 constexpr double grace = 6;
 constexpr int most_attempts = 8;
 
-/// Each open channel takes three descriptors.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 4 * most_hosts));
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
 Fleet::Fleet(Transport& transport, std::vector<Node>& nodes, double patience, double timeout)
@@ -36,7 +26,8 @@ Fleet::Fleet(Transport& transport, std::vector<Node>& nodes, double patience, do
       fanout_(transport.fanout()),
       members_(nodes.size()) {
   for (const std::string& name : transport.names()) by_name_.emplace(name, by_name_.size());
-  if (nodes.size() > 200) raise_descriptor_limit();
+  if (nodes.size() > 200)  // Each open channel takes three.
+    raise_descriptor_limit(4 * most_hosts);
 }
 
 void Fleet::run(Conversation& conversation) {
@@ -110,6 +101,7 @@ void Fleet::exchange() {
   for (const Link& link : links_) link.channel.prepare(fds);
   const bool reaping = std::ranges::any_of(links_, [](const Link& link) { return link.channel.is_ending(); });
   if (!links_.empty() || finished_ < members_.size()) poll(fds.data(), fds.size(), reaping ? 2 : 100);
+  polled_ = steady_seconds();
   std::span<const pollfd> rest = fds;
   for (Link& link : links_) {
     link.channel.exchange(rest.first(Channel::descriptors),
@@ -209,7 +201,7 @@ void Fleet::lose(size_t node, GapReason reason, const std::string& detail) {
 
 void Fleet::watch(size_t node, const Link& link) {
   const Member& member = members_[node];
-  const double now = steady_seconds();
+  const double now = polled_;
   const auto words = [&] { return link.channel.last_words((*nodes_)[node].name); };
   if (!link.shared() && link.channel.is_flooded()) {
     lose(node, GapReason::failed, "it flooded the channel with other output");

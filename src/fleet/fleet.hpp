@@ -119,6 +119,8 @@ class Fleet {
   std::multimap<double, Attempt> queued_;
   std::multimap<double, std::pair<size_t, std::string>> delayed_;
   std::list<Link> links_;
+  /// When the channels were last read. Time that we spend elsewhere is no node's silence.
+  double polled_ = 0;
   size_t routed_ = 0;
   size_t finished_ = 0;
   bool interrupted_ = false;

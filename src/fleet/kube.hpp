@@ -16,12 +16,9 @@ struct KubeOptions {
   std::string image;
   /// A LocalQueue of Kueue's.
   std::string queue;
-  /// The probes talk to each other, through NCCL, verbs or TCP. Their pods get the node's network and RDMA
-  /// devices, locked memory and a /dev/shm without a small limit.
-  bool fabric = false;
 };
 
 std::unique_ptr<Transport> kube_transport(const KubeOptions& options, const Needs& needs);
-std::unique_ptr<Scheduler> kube_scheduler(const KubeOptions& options);
+std::unique_ptr<Scheduler> kube_scheduler();
 
 }  // namespace muster

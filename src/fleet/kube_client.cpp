@@ -37,6 +37,8 @@ std::string to_text(const Json& object) {
 Json object_template(std::string_view name) { return Json::parse(embedded_content(fleet_files(), name)); }
 
 Strings Kubectl::command(Strings arguments) const {
+  // A user's kuberc can make it ask, and with no answer it deletes nothing and succeeds.
+  if (!arguments.empty() && arguments[0] == "delete") arguments.emplace_back("--interactive=false");
   if (!name_space_.empty()) arguments.insert(arguments.begin(), "--namespace=" + name_space_);
   arguments.insert(arguments.begin(), "kubectl");
   return arguments;
@@ -48,7 +50,27 @@ Completed Kubectl::run(Strings arguments, std::string_view input, double seconds
   return std::move(*call);
 }
 
-std::string complaint(const Completed& call) { return "kubectl: " + call.failure(); }
+std::string complaint(const Completed& call) {
+  // The cause may take several lines, among warnings and lines of its log such as "E1225 05:00:00".
+  Strings lines;
+  for (const std::string_view line : split(call.errors, '\n')) {
+    const bool logged =
+        line.size() > 6 && contains("EWI", line.substr(0, 1)) && parse_integer(line.substr(1, 4));
+    const std::string text = printable(line, 300);
+    if (!text.empty() && !logged && !line.starts_with("Warning:") && !contains(lines, text) &&
+        lines.size() < 5)
+      lines.push_back(text);
+  }
+  return "kubectl: " + (lines.empty() || call.timed_out ? call.failure() : join(lines, " "));
+}
+
+Strings literal(Strings arguments) {
+  for (std::string& argument : arguments) {
+    for (size_t sign = 0; (sign = argument.find('$', sign)) != std::string::npos; sign += 2)
+      argument.insert(sign, "$");
+  }
+  return arguments;
+}
 
 Json answer_of(const Completed& call, std::string_view purpose) {
   if (!call.ok()) throw std::runtime_error(fmt("cannot {}: {}", purpose, complaint(call)));

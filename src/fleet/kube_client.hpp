@@ -17,6 +17,8 @@ std::string text_at(const Json& object, const std::string& pointer);
 const Json& condition_of(const Json& object, std::string_view type);
 /// Bytes that are not UTF-8 are replaced.
 std::string to_text(const Json& object);
+/// For a container's arguments, in which Kubernetes expands $(NAME).
+Strings literal(Strings arguments);
 /// One of the kube_*.json files.
 Json object_template(std::string_view name);
 

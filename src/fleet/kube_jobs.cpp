@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <cstdio>
-#include <random>
 
 #include "base/format.hpp"
+#include "base/random.hpp"
 #include "model/frames.hpp"
 
 namespace muster::kube {
@@ -65,7 +65,7 @@ Jobs::Jobs(KubeOptions options, Needs needs)
     : options_(std::move(options)),
       needs_(std::move(needs)),
       kubectl_(options_.name_space),
-      name_(fmt("muster-{:08x}", std::random_device()())) {}
+      name_(fmt("muster-{}", random_hex(8))) {}
 
 Jobs::~Jobs() {
   if (count_ == 0) return;
@@ -112,7 +112,7 @@ Json Jobs::job_for(const KubeNode& node, size_t position, bool nvidia_class) con
       Strings{"serve", std::string(any_node), fmt("{:.0f}", Transport::probe_patience + needs_.patience)};
   if (needs_.exclusive && !node.gpus.empty()) container["resources"]["limits"] = node.gpus;
   if (!needs_.images.empty()) make_workplace(pod, image_for(needs_, node), needs_.claim_template);
-  if (options_.fabric) open_to_fabric(pod, node);
+  if (needs_.fabric) open_to_fabric(pod, node);
   if (!volume_.source.is_null()) {
     confine_to_volume(pod, volume_.source);
     return job;

@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "fleet/kube.hpp"
 #include "fleet/kube_client.hpp"
 
@@ -34,16 +35,12 @@ double created(const Json& object) {
 class KubeScheduler final : public Scheduler {
  public:
   KubeScheduler() {
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    lease_["spec"]["holderIdentity"] = fmt("{}/{}", host.data(), getpid());
+    lease_["spec"]["holderIdentity"] = fmt("{}/{}", host_name(), getpid());
     lease_["spec"]["leaseDurationSeconds"] = lock_seconds;
   }
 
-  std::string_view kind() const override { return "kube"; }
-
-  std::vector<NodeState> nodes() override {
-    const std::vector<KubeNode> all = list_nodes("");
+  std::vector<NodeState> nodes_in(const std::string& pool) override {
+    const std::vector<KubeNode> all = list_nodes(pool);
     return {all.begin(), all.end()};
   }
 
@@ -123,8 +120,6 @@ class KubeScheduler final : public Scheduler {
 }  // namespace
 }  // namespace kube
 
-std::unique_ptr<Scheduler> kube_scheduler(const KubeOptions& /*options*/) {
-  return std::make_unique<kube::KubeScheduler>();
-}
+std::unique_ptr<Scheduler> kube_scheduler() { return std::make_unique<kube::KubeScheduler>(); }
 
 }  // namespace muster

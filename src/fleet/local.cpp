@@ -1,10 +1,11 @@
-#include <unistd.h>
 
-#include <array>
 
 #include "base/files.hpp"
+#include "base/host_list.hpp"
+#include "base/machine.hpp"
 #include "fleet/transport.hpp"
 #include "model/frames.hpp"
+#include "model/metrics.hpp"
 
 namespace muster {
 namespace {
@@ -12,14 +13,18 @@ namespace {
 class Local final : public Transport {
  public:
   Local() {
-    std::array<char, 256> name{};
-    gethostname(name.data(), name.size() - 1);
     // In a hook or a job, Slurm says what it calls this node.
     const std::string slurm_name = environment("SLURMD_NODENAME");
-    names_.push_back(slurm_name.empty() ? name.data() : slurm_name);
+    names_.push_back(slurm_name.empty() ? host_name() : slurm_name);
   }
 
   std::string_view kind() const override { return "local"; }
+
+  /// A tree under --root names its own machine.
+  void rename(Node& node) const override {
+    const std::string_view own_name = std::as_const(node.observed).host().text(metric::host_name);
+    if (is_host_name(own_name) && environment("SLURMD_NODENAME").empty()) node.name = own_name;
+  }
 
   std::vector<Route> new_routes() override {
     const Path probe = program_folder() / "muster-probe";

@@ -25,6 +25,8 @@ struct NodeState {
   /// Why it is held, and since when (seconds since 1970; zero if unknown).
   std::string reason;
   double since = 0;
+  /// It is powered off, changing power, or yet to be added.
+  bool off = false;
 
   bool held_by_us() const { return held && reason.starts_with(our_reason_prefix); }
 };
@@ -48,10 +50,10 @@ class Scheduler {
   using Commands = std::vector<Strings>;
 
   virtual ~Scheduler() = default;
-  /// "slurm" or "kube".
-  virtual std::string_view kind() const = 0;
   /// Every node, as of now. Throws std::runtime_error if the scheduler cannot be asked.
-  virtual std::vector<NodeState> nodes() = 0;
+  std::vector<NodeState> nodes() { return nodes_in(""); }
+  /// The same of a partition, or of a label selector.
+  virtual std::vector<NodeState> nodes_in(const std::string& pool) = 0;
 
   /// Once all have run, nodes() shows the node held for this reason.
   virtual Commands drain(const std::string& node, const std::string& reason) const = 0;

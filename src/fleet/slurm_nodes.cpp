@@ -33,6 +33,7 @@ void read_state(SlurmNode& node) {
     return std::ranges::any_of(words, [&](std::string_view word) { return contains(state, word); });
   };
   node.away = flagged("*@^") || among({"reboot"});
+  node.off = flagged("~#%!") || among({"power", "future"});
   node.busy = among({"alloc", "mix", "completing", "draining", "failing"});
   // While it reboots, the state says nothing of a drain; the reason does.
   node.held = among({"drain", "down", "fail", "inval"}) || (node.away && !node.reason.empty());
@@ -53,8 +54,7 @@ void read_state(SlurmNode& node) {
 
 std::string slurm_answer(const Strings& command, double seconds) {
   const auto answer = run_program(command, seconds);
-  if (!answer || !answer->ok())
-    throw std::runtime_error("cannot ask Slurm: " + (answer ? answer->failure() : answer.error().message()));
+  if (!answer || !answer->ok()) throw std::runtime_error("cannot ask Slurm: " + failure_of(answer));
   return answer->output;
 }
 

@@ -15,10 +15,10 @@ std::string as_reason(std::string reason) {
 
 class SlurmScheduler final : public Scheduler {
  public:
-  std::string_view kind() const override { return "slurm"; }
-
-  std::vector<NodeState> nodes() override {
-    const std::vector<SlurmNode> all = list_slurm_nodes();
+  std::vector<NodeState> nodes_in(const std::string& pool) override {
+    std::vector<SlurmNode> all = list_slurm_nodes();
+    if (!pool.empty())
+      std::erase_if(all, [&](const SlurmNode& node) { return !contains(node.partitions, pool); });
     return {all.begin(), all.end()};
   }
 

@@ -9,6 +9,7 @@
 #include "base/host_list.hpp"
 #include "fleet/volume.hpp"
 #include "model/observations.hpp"
+#include "model/run.hpp"
 
 namespace muster {
 
@@ -32,7 +33,8 @@ struct Needs {
   double seconds = 0;
   /// Seconds that nodes may take to be granted and to start.
   double patience = 0;
-  /// The probes will send to each other.
+  /// The probes will send to each other. Their pods get the node's network and RDMA devices, locked memory
+  /// and a /dev/shm without a small limit.
   bool fabric = false;
   Volume volume;
   /// For Kubernetes, where other programs are to run beside the probe: the image that holds them, by
@@ -64,6 +66,9 @@ class Transport {
   virtual bool holds_nodes() const { return false; }
   /// Where its probes find the node's sys/, proc/, dev/ and etc/.
   virtual std::string root() const { return "/"; }
+  std::string root_for(const std::string& asked) const { return asked == "/" ? root() : asked; }
+  /// Gives a node the name that its survey shows, where that is the better one.
+  virtual void rename(Node& /*node*/) const {}
 
  protected:
   Strings names_;

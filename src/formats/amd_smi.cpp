@@ -29,7 +29,7 @@ class Values {
       const std::string path = prefix + lower(key);
       if (path.size() > longest_path) continue;
       if (value.contains("value")) {
-        values_[path] = fmt("{} {}", text_of(member(value, "value")), text_of(member(value, "unit")));
+        values_[path] = fmt("{} {}", text_in(value, "value"), text_in(value, "unit"));
       } else {
         values_[path] = value.is_array() ? std::to_string(value.size()) : text_of(value);
         take(value, path + "/");
@@ -199,7 +199,7 @@ Observations read_amd_smi(std::string_view text) {
     const Json& wrapped = member(document, "gpu_data");
     const Json& list = wrapped.is_array() ? wrapped : document;
     for (const Json& entry : list.is_array() ? list : Json::array({list})) {
-      const auto index = parse_integer(text_of(member(entry, "gpu")));
+      const auto index = parse_integer(text_in(entry, "gpu"));
       if (!index) continue;
       gpu_at(gpus, *index).take(entry);
       // A second sample, or another node's, would hide the first.

@@ -25,7 +25,7 @@ Strings read_hosts(YamlMap& in, const std::string& key, std::string& text) {
 
 /// A file is found from the folder of muster.yaml, wherever muster is run.
 std::string beside(const Path& file, const std::string& name) {
-  return name.empty() || name.starts_with('/') ? name : (file.parent() / name).str();
+  return name.empty() ? name : within(file.parent(), name).str();
 }
 
 void read_reach(YamlMap& in, const Path& file, Reach& reach) {
@@ -56,11 +56,10 @@ void read_reach(YamlMap& in, const Path& file, Reach& reach) {
 SiteCheck read_check(YamlMap& in, const std::vector<SiteCheck>& others) {
   SiteCheck check;
   std::optional<double> timeout;
-  std::optional<bool> only_warns;
   in.read("name", check.name);
   in.read("run", check.command);
   in.read_duration("timeout", timeout);
-  in.read("only_warns", only_warns);
+  in.read("only_warns", check.only_warns);
   if (check.name.empty() || std::ranges::count(others, check.name, &SiteCheck::name) != 0)
     in.complain("name", "a check needs a 'name' of its own");
   if (check.command.empty())
@@ -68,7 +67,6 @@ SiteCheck read_check(YamlMap& in, const std::vector<SiteCheck>& others) {
   if (timeout && (*timeout < 0.1 || *timeout > 3600))
     in.complain("timeout", "'timeout' must be from 0.1s to 1h");
   check.timeout = timeout.value_or(check.timeout);
-  check.only_warns = only_warns.value_or(false);
   return check;
 }
 

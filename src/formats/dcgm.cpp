@@ -11,7 +11,7 @@ namespace {
 
 /// A string, an object with a "warning", or a list of either, by version.
 std::string warnings_of(const Json& value) {
-  if (value.is_object()) return text_of(member(value, "warning"));
+  if (value.is_object()) return text_in(value, "warning");
   if (!value.is_array()) return text_of(value);
   Strings texts;
   for (const Json& item : value) texts.push_back(warnings_of(item));
@@ -20,10 +20,10 @@ std::string warnings_of(const Json& value) {
 
 /// The GPUs that a result is about; none means the whole machine.
 Strings gpus_of(const Json& result) {
-  const std::string group = text_of(member(result, "entity_group"));
+  const std::string group = text_in(result, "entity_group");
   Strings gpus;
   for (const char* name : {"gpu_ids", "gpu_id", "entity_id"}) {
-    const std::string ids = group.empty() || group == "GPU" ? text_of(member(result, name)) : "";
+    const std::string ids = group.empty() || group == "GPU" ? text_in(result, name) : "";
     for (const std::string_view id : split(ids, ',')) {
       const auto number = parse_integer(trim(id));
       if (number >= 0 && number < 256) gpus.push_back(fmt("gpu{}", *number));
@@ -33,7 +33,7 @@ Strings gpus_of(const Json& result) {
 }
 
 void add_result(const std::string& test, const Json& result, Observations& observed) {
-  const std::string status = lower(text_of(member(result, "status")));
+  const std::string status = lower(text_in(result, "status"));
   const std::string warnings = warnings_of(member(result, "warnings"));
   if (status.empty()) throw InputError(fmt("DCGM's test '{}' has a result with no status", test));
   const std::string text = warnings.empty() ? status : fmt("{}: {}", status, warnings);
@@ -44,20 +44,20 @@ void add_result(const std::string& test, const Json& result, Observations& obser
 }
 
 void read_diagnostic(const Json& diagnostic, Observations& observed) {
-  if (const std::string error = text_of(member(diagnostic, "runtime_error")); !error.empty()) {
+  if (const std::string error = text_in(diagnostic, "runtime_error"); !error.empty()) {
     observed.add_gap("gpu.dcgm", GapReason::failed, "DCGM could not run: " + error);
   }
   for (const Json& category : elements(diagnostic, "test_categories")) {
     for (const Json& test : elements(category, "tests")) {
-      const std::string name = text_of(member(test, "name"));
+      const std::string name = text_in(test, "name");
       bool failed = false;
       for (const Json& result : elements(test, "results")) {
         add_result(name, result, observed);
-        failed = failed || lower(text_of(member(result, "status"))) == "fail";
+        failed = failed || lower(text_in(result, "status")) == "fail";
       }
       // DCGM 4 reports an error that belongs to no GPU in the summary alone.
       const Json& summary = member(test, "test_summary");
-      if (!failed && lower(text_of(member(summary, "status"))) == "fail") add_result(name, summary, observed);
+      if (!failed && lower(text_in(summary, "status")) == "fail") add_result(name, summary, observed);
     }
   }
 }

@@ -20,14 +20,12 @@ struct Job {
   std::vector<const Json*> entries;
 };
 
-double number(const Json& object, std::string_view name) { return number_of(member(object, name)); }
-
 /// One direction's latency in one entry.
 class Timing {
  public:
   explicit Timing(const Json& direction)
-      : operations_(number(direction, "iops") * number(direction, "runtime") / 1e3) {
-    if (number(direction, "total_ios") > 0) operations_ = number(direction, "total_ios");
+      : operations_(number_in(direction, "iops") * number_in(direction, "runtime") / 1e3) {
+    if (number_in(direction, "total_ios") > 0) operations_ = number_in(direction, "total_ios");
     // The percentiles are of the completion or of the whole latency, by an option; fio 2 counts microseconds.
     for (const std::string_view name : {"clat_ns", "lat_ns", "clat", "lat"}) {
       const Json& latency = member(direction, name);
@@ -61,7 +59,7 @@ class Timing {
     double below = 0;
     for (const auto& [percent, time] : points_)
       latencies.add(time, (percent - std::exchange(below, percent)) / 100 * operations_);
-    latencies.add(std::max(number(*latency_, "max") * scale_, points_.rbegin()->second),
+    latencies.add(std::max(number_in(*latency_, "max") * scale_, points_.rbegin()->second),
                   (100 - below) / 100 * operations_);
     return std::ranges::all_of(percentiles, [&](const Percentile& p) { return points_.contains(p.percent); });
   }
@@ -78,7 +76,7 @@ std::string method_of(const Job& job, const Json& globals, const std::string& wo
   std::string method = "fio " + workload;
   for (const char* option : {"rw", "bs", "ioengine", "iodepth", "numjobs", "direct"}) {
     std::string value = text_of(member(member(*job.entries[0], "job options"), option));
-    if (value.empty()) value = text_of(member(globals, option));
+    if (value.empty()) value = text_in(globals, option);
     if (!value.empty()) method += fmt(" {}={}", option, value);
   }
   return method;
@@ -94,9 +92,9 @@ void add_figures(const std::vector<const Json*>& directions, Symbol method, Part
   for (const Json* direction : directions) {
     const Timing timing(*direction);
     // Until fio 3 brought io_kbytes, io_bytes counted KiB.
-    bytes += number(*direction, "io_bytes") * (direction->contains("io_kbytes") ? 1 : 1024);
+    bytes += number_in(*direction, "io_bytes") * (direction->contains("io_kbytes") ? 1 : 1024);
     operations += timing.operations();
-    seconds = std::max(seconds, number(*direction, "runtime") / 1e3);
+    seconds = std::max(seconds, number_in(*direction, "runtime") / 1e3);
     all_timed = timing.add_to(latencies) && all_timed;
   }
   part.add(metric::io_bandwidth, bytes / 1e6 / seconds, method);
@@ -118,7 +116,7 @@ void read_job(const Job& job, const Json& globals, Observations& observed) {
   for (const Json* entry : job.entries) {
     // With continue_on_error, a job that met errors may still end without one.
     const double error =
-        number(*entry, "error") != 0 ? number(*entry, "error") : number(*entry, "first_error");
+        number_in(*entry, "error") != 0 ? number_in(*entry, "error") : number_in(*entry, "first_error");
     if (error != 0) return observed.part(PartKind::workload, job.name).add(metric::io_error, error);
   }
   std::map<std::string_view, std::vector<const Json*>> directions;
@@ -126,7 +124,8 @@ void read_job(const Job& job, const Json& globals, Observations& observed) {
     if (name == "mixed" && !directions.empty()) break;
     for (const Json* entry : job.entries) {
       const Json& direction = member(*entry, name);
-      if (number(direction, "runtime") > 0 && number(direction, "io_bytes") + number(direction, "iops") > 0)
+      if (number_in(direction, "runtime") > 0 &&
+          number_in(direction, "io_bytes") + number_in(direction, "iops") > 0)
         directions[name].push_back(&direction);
     }
   }
@@ -142,15 +141,15 @@ Observations read_entries(const std::vector<const Json*>& entries, const Json& r
   std::map<std::pair<double, std::string>, size_t> positions;
   std::map<std::string, int> uses;
   for (const Json* entry : entries) {
-    const std::string name = printable(text_of(member(*entry, "jobname")), 200);
+    const std::string name = printable(text_in(*entry, "jobname"), 200);
     if (name.empty()) throw InputError("one of fio's jobs has no jobname");
-    const auto [position, fresh] = positions.try_emplace({number(*entry, "groupid"), name}, jobs.size());
+    const auto [position, fresh] = positions.try_emplace({number_in(*entry, "groupid"), name}, jobs.size());
     if (fresh) jobs.push_back({++uses[name] == 1 ? name : fmt("{} ({})", name, uses[name]), {}});
     if (jobs.size() > most_jobs) throw InputError(fmt("it holds more than {} jobs", most_jobs));
     jobs[position->second].entries.push_back(entry);
   }
   Observations observed;
-  observed.host().add_text(metric::fio_version, text_of(member(root, "fio version")));
+  observed.host().add_text(metric::fio_version, text_in(root, "fio version"));
   for (const Job& job : jobs) read_job(job, member(root, "global options"), observed);
   return observed;
 }
@@ -189,8 +188,7 @@ std::vector<Node> read_fio(std::string_view text) {
   std::map<std::string, std::vector<const Json*>> by_host;
   for (const Json& entry : elements(root, "jobs")) by_host[""].push_back(&entry);
   for (const Json& entry : elements(root, "client_stats")) {
-    if (member(entry, "jobname") != "All clients")
-      by_host[text_of(member(entry, "hostname"))].push_back(&entry);
+    if (member(entry, "jobname") != "All clients") by_host[text_in(entry, "hostname")].push_back(&entry);
   }
   if (by_host.empty()) throw InputError("this report of fio's holds no jobs");
   std::vector<Node> nodes;

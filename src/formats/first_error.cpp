@@ -49,8 +49,7 @@ bool has_any(std::string_view text, const std::array<const char*, Count>& parts)
 /// "ValueError: ..." or "torch.OutOfMemoryError: ...". After a traceback, any name will do.
 bool is_exception(std::string_view text, bool after_trace) {
   const std::string_view name = before(text, ": ");
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '.'; };
-  if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, plain)) return false;
+  if (name.empty() || !is_letter(name[0]) || !is_made_of(name, "_.")) return false;
   return name.ends_with("Error") || name.ends_with("Exception") ||
          (after_trace && !name.ends_with("Warning"));
 }

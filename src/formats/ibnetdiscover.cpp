@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
+#include "base/host_list.hpp"
 #include "formats/topology_file.hpp"
 
 namespace muster {
@@ -52,7 +53,7 @@ Kind kind_of(std::string_view tag) {
 
 /// "4xNDR", or "" for a width or speed that the tool did not know.
 std::string link_of(std::string_view text) {
-  if (link_rate(text) <= 0) return "";
+  if (link_rate(text) <= 0 || !contains(lower(text), "x")) return "";
   std::string link(text);
   for (char& c : link) c = is_letter(c) ? static_cast<char>(to_lower(c) - 'a' + 'A') : c;
   link[link.find('X')] = 'x';

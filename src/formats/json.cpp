@@ -90,4 +90,21 @@ std::string text_of(const Json& value) {
 
 double number_of(const Json& value) { return value.is_number() ? value.get<double>() : 0; }
 
+std::string text_in(const Json& parent, std::string_view name) { return text_of(member(parent, name)); }
+double number_in(const Json& parent, std::string_view name) { return number_of(member(parent, name)); }
+
+int integer_in(const Json& parent, std::string_view name) {
+  return static_cast<int>(std::clamp(number_in(parent, name), 0.0, 1e9));
+}
+
+Strings texts_in(const Json& parent, std::string_view name) {
+  Strings found;
+  for (const Json& item : elements(parent, name)) found.push_back(text_of(item));
+  return found;
+}
+
+std::string json_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace muster

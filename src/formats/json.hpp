@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include "base/text.hpp"
 
 namespace muster {
 
@@ -22,5 +23,15 @@ const Json::array_t& elements(const Json& parent, std::string_view name);
 /// A string or number as printable text; else "".
 std::string text_of(const Json& value);
 double number_of(const Json& value);
+
+/// The same, of a member.
+std::string text_in(const Json& parent, std::string_view name);
+double number_in(const Json& parent, std::string_view name);
+/// From 0 to a billion.
+int integer_in(const Json& parent, std::string_view name);
+Strings texts_in(const Json& parent, std::string_view name);
+
+/// Bytes that are not UTF-8 are replaced.
+std::string json_text(const Json& value, int indent = -1);
 
 }  // namespace muster

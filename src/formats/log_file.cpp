@@ -51,6 +51,16 @@ void refuse_newest_first(const std::vector<LogLine>& lines) {
     throw InputError("its newest lines come first; save it again without --reverse");
 }
 
+/// Takes from `silent` each host that has a line from its kernel in `text`.
+void cross_off_speakers(std::string_view text, std::set<std::string, std::less<>>& silent) {
+  constexpr std::string_view tag = " kernel: ";
+  for (size_t at = 0; !silent.empty() && (at = text.find(tag, at + 1)) != std::string_view::npos;) {
+    const size_t start = text.find_last_of(" \n", at - 1) + 1;
+    if (const auto host = silent.find(text.substr(start, at - start)); host != silent.end())
+      silent.erase(host);
+  }
+}
+
 }  // namespace
 
 bool is_kernel_log(std::string_view head) {
@@ -78,6 +88,9 @@ Evidence read_kernel_log(TextInput& input) {
     if (line.recognised ? line.from_kernel() : reads_like_the_kernel(line.message)) kernel_spoke = true;
   }
 
+  std::set<std::string, std::less<>> silent;
+  if (hosts.size() > 1) silent.insert(hosts.begin(), hosts.end());
+
   KernelLogScanner scanner;
   double lines = 0;
   std::string unfinished;
@@ -85,6 +98,7 @@ Evidence read_kernel_log(TextInput& input) {
     scanner.feed(text);
     for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) ++lines;
     kernel_spoke = kernel_spoke || contains(text, " kernel: ");
+    cross_off_speakers(text, silent);
     unfinished = text.substr(text.rfind('\n') + 1);
   }
   if (!trim(unfinished).empty()) {
@@ -107,7 +121,7 @@ Evidence read_kernel_log(TextInput& input) {
     Observations& observed = evidence.nodes.emplace_back(Node{.name = printable(host)}).observed;
     observed.events = std::move(events[host]);
     observed.host().add(metric::log_lines, lines);
-    if (!kernel_spoke)
+    if (!kernel_spoke || silent.contains(host))
       observed.add_gap("kernel.log", GapReason::unavailable, "the file holds no line from the kernel");
   }
   return evidence;

@@ -189,13 +189,4 @@ static_assert(std::ranges::all_of(patterns,
 
 std::span<const LogPattern> log_patterns() { return patterns; }
 
-std::string find_pci_address(std::string_view message) {
-  for (size_t colon = message.find(':'); colon != View::npos; colon = message.find(':', colon + 1)) {
-    size_t start = colon;
-    while (start > 0 && is_hex(message[start - 1])) --start;
-    if (std::string address = pci_address(message.substr(start)); !address.empty()) return address;
-  }
-  return "";
-}
-
 }  // namespace muster

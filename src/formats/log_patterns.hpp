@@ -36,7 +36,4 @@ inline constexpr std::string_view gpu_intro_keyword = "The NVIDIA GPU ";
 
 std::span<const LogPattern> log_patterns();
 
-/// The first PCI address in a message, or "".
-std::string find_pci_address(std::string_view message);
-
 }  // namespace muster

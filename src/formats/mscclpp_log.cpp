@@ -93,9 +93,7 @@ bool is_mscclpp_log(std::string_view head) {
 
 Evidence read_mscclpp_log(TextInput& input) {
   TableReader reader;
-  for (std::string_view lines; !(lines = input.next_lines()).empty();) {
-    for (const std::string_view line : split(lines, '\n')) reader.take(line);
-  }
+  input.each_line([&](std::string_view line) { reader.take(line); });
   return {.fabric = {.trials = reader.finish()}};
 }
 

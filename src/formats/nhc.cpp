@@ -53,8 +53,7 @@ double gibibytes(const Strings& words, size_t at) {
 
 void set_floor(Profile& profile, const Metric& metric, const char* method, double floor,
                const std::string& source) {
-  std::erase_if(profile.expectations, [&](const Expectation& e) { return e.reading == metric.name; });
-  profile.expectations.push_back({std::string(metric.name), method, {}, floor, source});
+  profile.expect({std::string(metric.name), method, {}, floor, source});
 }
 
 /// False for a check that muster has no counterpart of.

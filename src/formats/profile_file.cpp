@@ -1,7 +1,6 @@
 #include "formats/profile_file.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -20,13 +19,11 @@ Strings builtin_names() {
 
 void read_mount(YamlMap& in, Profile& profile) {
   ExpectedMount mount;
-  std::optional<bool> writable;
   in.read("path", mount.path);
-  in.read("writable", writable);
+  in.read("writable", mount.writable);
   in.read("min_free_gib", mount.min_free_gib);
   if (!mount.path.starts_with('/')) in.complain("path", "a mount needs a 'path' that starts with /");
   while (mount.path.size() > 1 && mount.path.ends_with('/')) mount.path.pop_back();
-  mount.writable = writable.value_or(true);
   profile.mounts.push_back(std::move(mount));
 }
 
@@ -49,10 +46,7 @@ void read_expectation(YamlMap& in, Profile& profile) {
     in.complain("method", "an expectation needs the 'method' of its reading, as `--format json` shows it");
   if (expected.typical.has_value() == expected.floor.has_value())
     in.complain("floor", "give either 'typical' or 'floor'");
-  std::erase_if(profile.expectations, [&](const Expectation& e) {
-    return e.reading == expected.reading && e.method == expected.method;
-  });
-  profile.expectations.push_back(std::move(expected));
+  profile.expect(std::move(expected));
 }
 
 void read_nccl_environment(YamlMap& top, Profile& profile) {
@@ -60,8 +54,7 @@ void read_nccl_environment(YamlMap& top, Profile& profile) {
   top.read("nccl_environment", settings);
   for (const std::string& setting : settings) {
     const std::string name(before(setting, "="));
-    const bool plain = std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
-    if (name.empty() || name == setting || !plain || is_digit(name[0])) {
+    if (name == setting || !is_variable(name)) {
       top.complain("nccl_environment", fmt("'{}' is no setting; write NAME=VALUE", printable(setting)));
       continue;
     }

@@ -111,9 +111,7 @@ std::vector<TestCase> read_junit(const std::string& path) {
 std::vector<TestCase> read_test_log(const std::string& path) {
   TextInput input(path);
   LogReader reader;
-  for (std::string_view lines; !(lines = input.next_lines()).empty();) {
-    for (const std::string_view line : split(lines, '\n')) reader.take(line);
-  }
+  input.each_line([&](std::string_view line) { reader.take(line); });
   return reader.finish();
 }
 

@@ -55,7 +55,7 @@ std::string_view other_container(std::string_view head) {
   if (head.starts_with("\xFD"
                        "7zXZ"))
     return "xz";
-  if (head.starts_with("BZh") && head.substr(4).starts_with("1AY&SY")) return "bzip2";
+  if (head.starts_with("BZh") && head.size() > 4 && head.substr(4).starts_with("1AY&SY")) return "bzip2";
   if (head.starts_with("PK\x03\x04")) return "zip";
   return head.size() > 262 && head.substr(257, 5) == "ustar" ? "tar" : "";
 }
@@ -158,6 +158,13 @@ std::string_view TextInput::next_lines() {
   }
   handed_out_ = end + 1;
   return std::string_view(text_).substr(0, handed_out_);
+}
+
+void TextInput::each_line(const std::function<void(std::string_view)>& take) {
+  for (std::string_view lines = next_lines(); !lines.empty(); lines = next_lines()) {
+    if (lines.ends_with('\n')) lines.remove_suffix(1);
+    for (const std::string_view line : split(lines, '\n')) take(line);
+  }
 }
 
 std::string TextInput::read_all(size_t limit) {

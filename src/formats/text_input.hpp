@@ -1,6 +1,7 @@
 // Reads a user's file as they really saved it, and hands on clean UTF-8 lines.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,8 @@ class TextInput {
   std::string_view head() const { return text_; }
   /// The next whole lines, valid until the next call; empty at the end. Only the last may lack its newline.
   std::string_view next_lines();
+  /// Hands on each remaining line, without its newline.
+  void each_line(const std::function<void(std::string_view)>& take);
   /// All of it, which may be at most `limit` bytes.
   std::string read_all(size_t limit);
 

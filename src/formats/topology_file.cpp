@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
+#include "base/host_list.hpp"
 #include "formats/text_input.hpp"
 
 namespace muster {
@@ -98,11 +99,6 @@ constexpr std::array kinds{
 };
 
 }  // namespace
-
-bool is_host_name(std::string_view name) {
-  const auto allowed = [](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '_' || c == '-'; };
-  return !name.empty() && name.size() <= 255 && name[0] != '-' && std::ranges::all_of(name, allowed);
-}
 
 void for_each_line(std::string_view text, const std::function<void(std::string_view line)>& read) {
   size_t number = 1;

@@ -22,9 +22,6 @@ Topology read_switch_list(std::string_view text);
 bool is_topology_json(std::string_view text);
 Topology read_topology_json(std::string_view text);
 
-/// Whether it may stand for a node in a list, a file or a command.
-bool is_host_name(std::string_view name);
-
 /// Calls `read` with each line that is not blank, and puts the line's number before any InputError.
 void for_each_line(std::string_view text, const std::function<void(std::string_view line)>& read);
 

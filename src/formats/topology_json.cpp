@@ -4,13 +4,12 @@
 
 #include "base/error.hpp"
 #include "base/format.hpp"
+#include "base/host_list.hpp"
 #include "formats/json.hpp"
 #include "formats/topology_file.hpp"
 
 namespace muster {
 namespace {
-
-std::string text_in(const Json& object, std::string_view name) { return text_of(member(object, name)); }
 
 int small_number_in(const Json& object, std::string_view name) {
   const Json& value = member(object, name);
@@ -29,10 +28,11 @@ bool is_topology_json(std::string_view text) {
 
 Topology read_topology_json(std::string_view text) {
   const Json document = parse_json_object(text);
-  if (number_of(member(document, "format")) > 1) throw InputError("a newer muster wrote it; update this one");
+  if (number_in(document, "format") > 1) throw InputError("a newer muster wrote it; update this one");
   if (!member(document, "hosts").is_array())
     throw InputError("it has no list of \"hosts\"; `muster topology --emit json` writes one");
   Topology found;
+  found.unseen = texts_in(document, "unseen");
   std::unordered_map<std::string, size_t> positions;
   for (const Json& one : elements(document, "switches")) {
     const std::string name = text_in(one, "name");
@@ -66,7 +66,7 @@ Topology read_topology_json(std::string_view text) {
   }
   for (const Json& one : elements(document, "counters")) {
     found.counters.push_back({canonical_guid(text_in(one, "guid")), small_number_in(one, "port"),
-                              text_in(one, "name"), number_of(member(one, "value"))});
+                              text_in(one, "name"), number_in(one, "value")});
   }
   return found;
 }

@@ -198,10 +198,7 @@ bool is_training_log(std::string_view head) {
 
 TrainingLog read_training_log(TextInput& input, const std::string& path) {
   TrainingLogReader reader;
-  for (std::string_view text = input.next_lines(); !text.empty(); text = input.next_lines()) {
-    if (text.ends_with('\n')) text.remove_suffix(1);
-    for (const std::string_view line : split(text, '\n')) reader.feed(line);
-  }
+  input.each_line([&](std::string_view line) { reader.feed(line); });
   TrainingLog log = std::move(reader).finish();
   log.name = path == "-" ? "stdin" : printable(path);
   if (struct stat status{}; path != "-" && stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))

@@ -109,6 +109,12 @@ void YamlMap::read(const std::string& key, std::optional<bool>& into) {
   }
 }
 
+void YamlMap::read(const std::string& key, bool& into) {
+  std::optional<bool> flag;
+  read(key, flag);
+  into = flag.value_or(into);
+}
+
 void YamlMap::read(const std::string& key, Strings& into) {
   const YAML::Node value = take(key);
   if (value.IsNull()) return;

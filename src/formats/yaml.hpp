@@ -2,10 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/text.hpp"
 
@@ -29,6 +27,7 @@ class YamlMap {
   /// Never negative.
   void read(const std::string& key, std::optional<double>& into);
   void read(const std::string& key, std::optional<bool>& into);
+  void read(const std::string& key, bool& into);
   /// A list, or one item.
   void read(const std::string& key, Strings& into);
   /// Such as "15m".

@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/folders.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "history/run_records.hpp"
@@ -15,18 +17,13 @@
 namespace muster {
 namespace {
 
-void make_folders(const Path& folder) {
-  if (!folder.exists() && folder.parent().str() != folder.str()) make_folders(folder.parent());
-  mkdir(folder.str().c_str(), 0700);
-}
-
 /// In a child process, since the home may be on a file server that is dead.
 void prepare_folder(const Path& folder) {
   auto child = Child::fork();
   if (!child) throw std::runtime_error(child.error().message());
   if (child->pid() == 0) {
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
-    make_folders(folder);
+    try_make_folder(folder, 0700);
     _exit(0);
   }
   if (!child->wait(2)) throw std::runtime_error(folder.str() + " does not answer");
@@ -41,13 +38,6 @@ std::vector<RunSummary> summaries(Rows rows) {
 }
 
 }  // namespace
-
-Path home_folder() {
-  if (const std::string own = environment("MUSTER_HOME"); !own.empty()) return Path(own);
-  if (const std::string state = environment("XDG_STATE_HOME"); !state.empty()) return Path(state) / "muster";
-  if (const std::string home = environment("HOME"); !home.empty()) return Path(home) / ".local/state/muster";
-  throw std::runtime_error("neither MUSTER_HOME nor HOME is set");
-}
 
 std::unique_ptr<History> History::open() {
   const Path folder = home_folder();
@@ -183,11 +173,17 @@ std::vector<Offender> History::offenders() {
 
 std::pair<std::string, std::string> History::last_verdict(const std::string& node) {
   Rows rows = database_.query(
-      "SELECT nodes.verdict, id FROM nodes JOIN runs ON number = run WHERE name = ? ORDER BY run DESC LIMIT "
-      "1",
+      "SELECT nodes.verdict, id, runs.data FROM nodes JOIN runs ON number = run WHERE name = ? ORDER BY run "
+      "DESC",
       node);
-  if (!rows.next()) return {};
-  return {rows.text(0), rows.text(1)};
+  while (rows.next()) {
+    const Run run = decode_run(rows.unpacked(2));
+    // Any test can show a fault, but only a whole check can show that there is none.
+    const bool whole = run.of_live_nodes && run.selection.everything() && !run.is_of_traffic();
+    if (!run.via.empty() && !run.injected && (whole || rows.text(0) == name_of(Status::fail)))
+      return {rows.text(0), rows.text(1)};
+  }
+  return {};
 }
 
 void History::record(std::string_view action, std::string_view node, std::string_view run,

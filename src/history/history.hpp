@@ -13,9 +13,6 @@
 
 namespace muster {
 
-/// $MUSTER_HOME, or its default. It may not exist yet.
-Path home_folder();
-
 struct RunSummary {
   std::string id;
   double started = 0;

@@ -136,7 +136,8 @@ void History::recall(Node& node) {
     const auto now = std::ranges::find_if(events, [&](const Event& event) { return event.is_like(past); });
     if (now == events.end()) {
       if (!whole_log) events.push_back(past);
-    } else if (now->last == past.last && now->count <= past.count) {
+    } else if (now->count <= past.count && (whole_log || now->last == past.last)) {
+      // In a whole log the count is enough. Places differ between the ring and the journal.
       now->repair = past.repair;
     }
   }

@@ -23,9 +23,7 @@ std::optional<ListenAddress> split_address(std::string_view text, int default_po
     rest = after(text, "]");
     in6_addr parsed{};
     if (inet_pton(AF_INET6, std::string(host).c_str(), &parsed) != 1) return std::nullopt;
-  } else if (!std::ranges::all_of(host, [](char c) {
-               return is_letter(c) || is_digit(c) || c == '.' || c == '-' || c == '_';
-             })) {
+  } else if (!is_made_of(host, ".-_")) {
     return std::nullopt;
   }
   if (rest.empty()) return ListenAddress{std::string(host), default_port};

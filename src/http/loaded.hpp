@@ -1,6 +1,7 @@
 // libcurl and libcrypto take milliseconds to load, so they are loaded when a request is first made.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 
 #include "base/shared_library.hpp"
@@ -9,6 +10,10 @@ namespace muster {
 
 /// Started, and ready for any thread.
 const SharedLibrary& libcurl();
+
+/// A handle of libcurl's that ends its transfer at Ctrl-C, and trusts what SSL_CERT_FILE and its like name.
+using CurlHandle = std::unique_ptr<void, void (*)(void*)>;
+CurlHandle open_curl(long connect_seconds);
 
 /// A function of such a library, with the type that its header declares.
 template <typename Function>

@@ -5,6 +5,7 @@
 #include "base/byte_size.hpp"
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "plan/plan.hpp"
 #include "report/json_writer.hpp"
 
 namespace muster::image {
@@ -20,7 +21,7 @@ std::string text_of(const std::optional<ReadSpeed>& speed) {
 }  // namespace
 
 std::string summary(const Outcome& outcome) {
-  if (outcome.state == Outcome::State::planned) return "Nothing was changed. Add --yes to do this.\n";
+  if (outcome.state == Outcome::State::planned) return nothing_changed;
   if (outcome.state == Outcome::State::present) return printable(outcome.path) + " is there already.\n";
   const std::string where = outcome.stripes > 0 ? " over " + count_of(outcome.stripes, "OST")
                             : outcome.nodes.empty()

@@ -57,7 +57,7 @@ Source of_reference(const std::string& image) {
     throw InputError(
         "the image's URI seems to hold a password; put that in enroot's .credentials file instead");
   }
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '_' || c == '-'; };
+  const auto plain = [](char c) { return is_plain(c, "._-"); };
   const auto allowed = [&](char c) { return plain(c) || contains("/:#@$+", {&c, 1}); };
   if (name.empty() || !std::ranges::all_of(name, allowed))
     throw InputError(fmt("'{}' is neither a file nor the name of an image", printable(image)));

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <list>
-#include <random>
 
 #include "base/byte_size.hpp"
 #include "base/clock.hpp"
 #include "base/format.hpp"
 #include "base/host_list.hpp"
+#include "base/machine.hpp"
+#include "base/random.hpp"
 #include "base/statistics.hpp"
 #include "image/source.hpp"
 #include "image/target.hpp"
@@ -160,14 +161,14 @@ class Staging {
   }
 
   static std::string part_of(const std::string& path) {
-    return (Path(path).parent() / fmt(".{}.{:08x}.part", base_name(path), std::random_device()())).str();
+    return (Path(path).parent() / fmt(".{}.{}.part", base_name(path), random_hex(8))).str();
   }
 
   void import() {
     // A login node may lack the nodes' disks.
-    const std::string spare = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
-    const std::string beside =
-        Path(target_.path).parent().exists() ? target_.path : (Path(spare) / base_name(target_.path)).str();
+    const std::string beside = Path(target_.path).parent().exists()
+                                   ? target_.path
+                                   : (temporary_root() / base_name(target_.path)).str();
     file_ = temporaries_.emplace_back(Site::here(), part_of(beside)).path;
     run_aloud("import " + source_.uri, {"enroot", "import", "--output", file_, "--", source_.uri},
               options_.limit);

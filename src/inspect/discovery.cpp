@@ -31,7 +31,7 @@ class Survey final : public Conversation {
  public:
   Survey(Transport& transport, const DiscoveryOptions& options, Discovery& discovery)
       : discovery_(discovery),
-        request_{.root = options.root == "/" ? transport.root() : options.root, .timeout = options.timeout},
+        request_{.root = transport.root_for(options.root), .timeout = options.timeout},
         discovers_(options.switches && options.files.empty()),
         fleet_(transport, discovery.nodes, options.needs().patience, options.timeout),
         surveyed_(discovery.nodes.size()) {}
@@ -156,10 +156,7 @@ void survey(Transport& transport, const DiscoveryOptions& options, Discovery& di
   std::map<std::string, Strings> unseen;
   std::map<std::string, Strings> obstacles;
   for (Node& node : discovery.nodes) {
-    // A tree under --root names its own machine.
-    const std::string_view own_name = node.observed.host().text(metric::host_name);
-    if (transport.kind() == "local" && is_host_name(own_name) && environment("SLURMD_NODENAME").empty())
-      node.name = own_name;
+    transport.rename(node);
     for (const Gap& gap : node.observed.gaps) {
       if (gap.check == switch_discovery) {
         obstacles[gap.detail].push_back(node.name);

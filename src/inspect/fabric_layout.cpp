@@ -130,6 +130,12 @@ Search over_nvlink(const std::vector<Candidate>& like) {
 }  // namespace
 
 std::vector<GpuChoice> sending_gpus(Node& node) {
+  // With a GPU fewer it would be held to no floor, and pass.
+  for (const Part* gpu : node.observed.all(PartKind::gpu)) {
+    if (!is_broken(*gpu)) continue;
+    sideline(node, GapReason::failed, fmt("{} is lost or needs a reset; see `muster check`", gpu->name()));
+    return {};
+  }
   std::vector<GpuChoice> gpus = choose_gpus(node.observed);
   if (!gpus.empty()) return gpus;
   const auto about_gpus = std::ranges::find_if(node.observed.gaps, [](const Gap& gap) {

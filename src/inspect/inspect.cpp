@@ -32,6 +32,12 @@ bool wants_loopback(const InspectOptions& options) {
          options.request.selection.wants("ib.loopback");
 }
 
+bool is_in_use(const Part& gpu) {
+  // AMD's driver names no holders.
+  const bool filled = gpu.text(metric::gpu_vendor) == "amd" && gpu.number(metric::gpu_memory_used) > 1024;
+  return filled || !gpu.text(metric::gpu_holders).empty();
+}
+
 bool are_linked(const Observations& observed, const std::vector<GpuChoice>& gpus) {
   return std::ranges::all_of(gpus,
                              [&](const GpuChoice& choice) {
@@ -64,6 +70,7 @@ class Inspection final : public Conversation {
   Inspection(Run& run, Fleet& fleet, const Transport& transport, const InspectOptions& options,
              Progress& progress)
       : run_(run),
+        transport_(transport),
         options_(options),
         progress_(progress),
         guard_(transport.holds_nodes() || options.request.force, options.scheduler),
@@ -141,10 +148,7 @@ class Inspection final : public Conversation {
 
   void follow_up(size_t index) {
     Node& node = run_.nodes[index];
-    // A tree under --root names its own machine.
-    const std::string_view own_name = std::as_const(node.observed).host().text(metric::host_name);
-    if (run_.via == "local" && !own_name.empty() && environment("SLURMD_NODENAME").empty())
-      node.name = printable(own_name);
+    transport_.rename(node);
     Request request = options_.request;
     add_named(options_.standards.profile_of(node), node.observed, request);
     if (wants_stress(options_)) request.gpus = states_[index].gpus = choose_gpus(node.observed);
@@ -158,8 +162,9 @@ class Inspection final : public Conversation {
       request.stress = options_.level;
       request.all_reduce = are_linked(node.observed, request.gpus);
       // Load provokes Xids and errors, and makes counters rise. A driver that hung is not asked again.
-      request.survey = std::ranges::none_of(node.observed.gaps,
-                                            [](const Gap& gap) { return gap.reason == GapReason::timeout; });
+      request.survey = std::ranges::none_of(node.observed.gaps, [](const Gap& gap) {
+        return gap.reason == GapReason::timeout && gap.check == "gpu.driver";
+      });
     } else if (options_.level == Level::burn && node.observed.all(PartKind::gpu).empty()) {
       node.observed.add_gap("gpu.burn", GapReason::failed, "there is no GPU to burn");
     }
@@ -180,7 +185,7 @@ class Inspection final : public Conversation {
     }
     std::string objection = ports.empty() ? "" : guard_.objection(node);
     for (const Part* gpu : node.observed.all(PartKind::gpu)) {
-      if (!ports.empty() && !options_.request.force && !gpu->text(metric::gpu_holders).empty())
+      if (!ports.empty() && !options_.request.force && is_in_use(*gpu))
         objection = "not tested: its GPUs are in use";
     }
     if (objection.empty()) return ports;
@@ -217,6 +222,7 @@ class Inspection final : public Conversation {
   }
 
   Run& run_;
+  const Transport& transport_;
   const InspectOptions& options_;
   Progress& progress_;
   StressGuard guard_;
@@ -228,13 +234,23 @@ class Inspection final : public Conversation {
 
 }  // namespace
 
+bool is_broken(const Part& gpu) {
+  const std::string_view recovery = gpu.text(metric::gpu_recovery);
+  return gpu.flag(metric::gpu_lost) || gpu.flag(metric::pci_silent) || recovery == "reset" ||
+         recovery == "reboot";
+}
+
+void enrol(Run& run, const Transport& transport, bool strict) {
+  run.via = transport.kind();
+  run.of_live_nodes = true;
+  run.strict = strict;
+  for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
+}
+
 std::vector<GpuChoice> choose_gpus(Observations& observed) {
   std::vector<GpuChoice> chosen;
   for (const Part* gpu : observed.all(PartKind::gpu)) {
-    const std::string_view recovery = gpu->text(metric::gpu_recovery);
-    const bool broken = gpu->flag(metric::gpu_lost) || gpu->flag(metric::pci_silent) || recovery == "reset" ||
-                        recovery == "reboot";
-    if (broken || gpu->text(metric::gpu_model).empty()) continue;
+    if (is_broken(*gpu) || gpu->text(metric::gpu_model).empty()) continue;
     if (gpu->number(metric::gpu_partitions) > 1) {
       observed.add_gap("gpu.stress", GapReason::unavailable, "not stressed: it is partitioned", gpu->name());
     } else if (gpu->flag(metric::mig_enabled)) {
@@ -260,17 +276,14 @@ namespace {
 
 Run inspect_on(Fleet* held, Transport& transport, const InspectOptions& options, Progress& progress) {
   Run run = start_run(options.level == Level::burn ? "burn" : options.command);
-  run.via = transport.kind();
-  run.of_live_nodes = true;
+  enrol(run, transport, options.strict);
   run.level = options.level;
   run.selection = options.request.selection;
-  run.strict = options.strict;
   run.injected = options.request.injection.any();
-  for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
 
   const double start = steady_seconds();
   InspectOptions rooted = options;
-  if (options.request.root == "/") rooted.request.root = transport.root();
+  rooted.request.root = transport.root_for(options.request.root);
   std::optional<Fleet> own;
   if (held == nullptr) own.emplace(transport, run.nodes, needs_of(options).patience, options.request.timeout);
   Inspection(run, own ? *own : *held, transport, rooted, progress).carry_out(!own);

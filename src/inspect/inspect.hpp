@@ -27,6 +27,11 @@ struct InspectOptions {
   std::string command = "check";
 };
 
+/// Makes it a run of the transport's nodes.
+void enrol(Run& run, const Transport& transport, bool strict);
+
+/// It is lost, or asks for a reset or reboot.
+bool is_broken(const Part& gpu);
 /// The GPUs that can be stressed. For the others it says why not, unless the survey has already.
 std::vector<GpuChoice> choose_gpus(Observations& observed);
 

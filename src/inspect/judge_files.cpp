@@ -21,7 +21,9 @@ void keep_what_was_found(const std::vector<Finding>& saved, const Selection& sel
                          std::vector<Finding>& findings) {
   for (const Finding& old : saved) {
     const bool repeated = std::ranges::any_of(findings, [&](const Finding& fresh) {
-      return fresh.check == old.check && fresh.component == old.component && fresh.status >= old.status;
+      return fresh.check == old.check && fresh.component == old.component &&
+             (fresh.status >= old.status ||
+              (fresh.cause.view() == waived_cause && old.status != Status::unknown));
     });
     if (old.status > Status::pass && !repeated && selection.wants(old.check.view())) findings.push_back(old);
   }

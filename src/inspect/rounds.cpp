@@ -1,11 +1,11 @@
 #include "inspect/rounds.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
+#include "base/random.hpp"
 #include "fleet/fleet.hpp"
 #include "inspect/stress_guard.hpp"
 
@@ -13,11 +13,6 @@ namespace muster {
 namespace {
 
 bool sidelines(const Gap& gap) { return gap.check == "host.reach" || gap.check == said::check; }
-
-std::string fresh_secret() {
-  std::random_device random;
-  return fmt("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
-}
 
 /// One group's part in the round at hand.
 struct Match {
@@ -48,7 +43,7 @@ class Rounds final : public Conversation {
         guard_(transport.holds_nodes() || request_.force, options.inspect.scheduler),
         fleet_(transport, run.nodes, 3 * request_.timeout, request_.timeout),
         seats_(run.nodes.size()) {
-    if (request_.root == "/") request_.root = transport.root();
+    request_.root = transport.root_for(request_.root);
     request_.site_checks.clear();
     request_.selection = {.only = {"gpu", "nvlink", "ib", "net"}};
   }
@@ -124,7 +119,7 @@ class Rounds final : public Conversation {
              .started = std::vector<bool>(size),
              .ended = std::vector<bool>(size),
              .heard = steady_seconds()};
-    const std::string secret = fresh_secret();
+    const std::string secret = random_hex(32);
     for (const Entrant& entrant : group) {
       Request request = request_;
       request.gpus = entrant.gpus;
@@ -234,11 +229,8 @@ class Rounds final : public Conversation {
 
 void play_rounds(Run& run, Transport& transport, const TrafficOptions& options, Progress& progress,
                  const NextRound& next) {
-  run.via = transport.kind();
-  run.of_live_nodes = true;
+  enrol(run, transport, options.inspect.strict);
   run.level = Level::standard;
-  run.strict = options.inspect.strict;
-  for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
   const double start = steady_seconds();
   const NextRound summarised = [&](std::vector<Played> last) {
     for (Played& played : last) {

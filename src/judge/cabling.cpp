@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/format.hpp"
+#include "base/statistics.hpp"
 
 namespace muster {
 namespace {

@@ -17,14 +17,4 @@ void review_host_cabling(const Topology& topology, std::vector<CablingFinding>& 
 inline constexpr const char* link_check = "fabric.link";
 inline constexpr const char* cabling_check = "fabric.cabling";
 
-/// The commonest key of a tally that is not empty, with its count. A tie goes to the greater.
-template <typename Key>
-std::pair<Key, size_t> commonest(const std::map<Key, size_t>& tally) {
-  std::pair<Key, size_t> best = *tally.begin();
-  for (const auto& entry : tally) {
-    if (entry.second >= best.second) best = entry;
-  }
-  return best;
-}
-
 }  // namespace muster

@@ -2,67 +2,75 @@
 
 #include <array>
 
+// Declares a rule and gives its address, so that its row is all that it needs besides its definition.
+#define RULE(name)  \
+  [] {              \
+    Rule name;      \
+    return &(name); \
+  }()
+
 namespace muster {
-namespace {
+namespace rules {
 
 constexpr Level quick = Level::quick;
 constexpr Level standard = Level::standard;
 
 constexpr std::array checks = std::to_array<Check>({
     {"host.reach", quick, "", nullptr},
-    {"host.profile", quick, "", rules::profile},
-    {"host.cpu", quick, "all CPUs are online", rules::cpu},
-    {"host.memory", quick, "memory is present", rules::memory},
-    {"host.numa", quick, "every NUMA node has its memory", rules::numa},
-    {"host.edac", quick, "no uncorrected error in host memory", rules::edac},
-    {"host.pcie", quick, "adapters and drives have their full links, with no new errors", rules::pcie},
-    {"host.clock", quick, "the clock is synchronised", rules::clock},
-    {"host.memlock", quick, "enough memory may be locked for RDMA", rules::memlock},
-    {"host.modules", quick, "the profile's kernel modules are loaded", rules::modules},
-    {"host.services", quick, "the profile's services are active", rules::services},
-    {"host.drift", quick, "versions and sizes are those of like nodes", rules::drift},
-    {"host.site", quick, "", rules::site},
-    {"host.nhc", quick, "", rules::nhc},
+    {"host.profile", quick, "", RULE(profile)},
+    {"host.cpu", quick, "all CPUs are online", RULE(cpu)},
+    {"host.memory", quick, "memory is present", RULE(memory)},
+    {"host.numa", quick, "every NUMA node has its memory", RULE(numa)},
+    {"host.edac", quick, "no uncorrected error in host memory", RULE(edac)},
+    {"host.retired", quick, "the kernel has retired no page of host memory", RULE(retired_memory)},
+    {"host.pcie", quick, "adapters and drives have their full links, with no new errors", RULE(pcie)},
+    {"host.clock", quick, "the clock is synchronised", RULE(clock)},
+    {"host.memlock", quick, "enough memory may be locked for RDMA", RULE(memlock)},
+    {"host.modules", quick, "the profile's kernel modules are loaded", RULE(modules)},
+    {"host.services", quick, "the profile's services are active", RULE(services)},
+    {"host.drift", quick, "versions and sizes are those of like nodes", RULE(drift)},
+    {"host.site", quick, "", RULE(site)},
+    {"host.nhc", quick, "", RULE(nhc)},
 
-    {"kernel.log", quick, "the log was read", rules::kernel_log},
-    {"kernel.xid", quick, "no Xid", rules::xid},
-    {"kernel.sxid", quick, "no NVSwitch error", rules::sxid},
-    {"kernel.nvidia", quick, "no other fault of the NVIDIA driver", rules::nvidia_log},
-    {"kernel.amdgpu", quick, "no amdgpu fault", rules::amdgpu_log},
-    {"kernel.mlx5", quick, "no adapter or cable fault", rules::mlx5_log},
-    {"kernel.mce", quick, "no machine check", rules::mce},
-    {"kernel.aer", quick, "no uncorrected PCIe error", rules::aer_log},
-    {"kernel.host", quick, "no CPU lockup", rules::lockups},
-    {"kernel.oom", quick, "the host has not run out of memory", rules::oom},
-    {"kernel.storage", quick, "no disk or file server fault", rules::storage_log},
-    {"kernel.flaps", quick, "no link keeps dropping", rules::flaps},
+    {"kernel.log", quick, "the log was read", RULE(kernel_log)},
+    {"kernel.xid", quick, "no Xid", RULE(xid)},
+    {"kernel.sxid", quick, "no NVSwitch error", RULE(sxid)},
+    {"kernel.nvidia", quick, "no other fault of the NVIDIA driver", RULE(nvidia_log)},
+    {"kernel.amdgpu", quick, "no amdgpu fault", RULE(amdgpu_log)},
+    {"kernel.mlx5", quick, "no adapter or cable fault", RULE(mlx5_log)},
+    {"kernel.mce", quick, "no machine check", RULE(mce)},
+    {"kernel.aer", quick, "no uncorrected PCIe error", RULE(aer_log)},
+    {"kernel.host", quick, "no CPU lockup", RULE(lockups)},
+    {"kernel.oom", quick, "the host has not run out of memory", RULE(oom)},
+    {"kernel.storage", quick, "no disk or file server fault", RULE(storage_log)},
+    {"kernel.flaps", quick, "no link keeps dropping", RULE(flaps)},
 
-    {"storage.mounts", quick, "the file systems answer, and have room", rules::mounts},
-    {"storage.nvme", quick, "the NVMe drives are live", rules::nvme},
-    {"storage.bench", quick, "", rules::storage_bench},
-    {"ib.ports", quick, "the fabric's ports are active at full rate", rules::rdma_ports},
-    {"ib.errors", quick, "no error counter was seen to rise", rules::rdma_errors},
-    {"net.links", quick, "the interfaces in use are up", rules::interfaces},
+    {"storage.mounts", quick, "the file systems answer, and have room", RULE(mounts)},
+    {"storage.nvme", quick, "the NVMe drives are live", RULE(nvme)},
+    {"storage.bench", quick, "", RULE(storage_bench)},
+    {"ib.ports", quick, "the fabric's ports are active at full rate", RULE(rdma_ports)},
+    {"ib.errors", quick, "no error counter was seen to rise", RULE(rdma_errors)},
+    {"net.links", quick, "the interfaces in use are up", RULE(interfaces)},
 
-    {"gpu.count", quick, "every GPU is there", rules::gpu_count},
-    {"gpu.driver", quick, "the driver answers", rules::gpu_driver},
-    {"gpu.recovery", quick, "the driver asks for no reset or reboot", rules::gpu_recovery},
-    {"gpu.ecc", quick, "no uncorrected memory error since the last reset", rules::ecc},
-    {"gpu.remap", quick, "no memory repair is pending or has failed", rules::remap},
-    {"gpu.throttle", quick, "no thermal or hardware slowdown", rules::throttle},
-    {"gpu.temperature", quick, "temperatures are within the devices' limits", rules::temperature},
-    {"gpu.power", quick, "power limits are at their defaults", rules::power},
-    {"gpu.pcie", quick, "links are as wide as they can be, with no new errors", rules::gpu_pcie},
-    {"gpu.mig", quick, "partitioning is as expected", rules::mig},
-    {"gpu.versions", quick, "the driver and firmware versions agree", rules::versions},
-    {"gpu.rocm", quick, "no fault in what could be read of ROCm's set-up", rules::rocm},
-    {"gpu.dcgm", quick, "DCGM found nothing", rules::dcgm},
-    {"nvlink.links", quick, "every NVLink is up", rules::nvlinks},
-    {"nvlink.fabric", quick, "the NVSwitch fabric is ready", rules::nvlink_fabric},
-    {"nvlink.health", quick, "the driver finds the NVLink fabric healthy", rules::nvlink_health},
-    {"nvlink.domain", quick, "no GPU or node of the rack is in another NVLink domain", rules::nvlink_domain},
-    {"nvlink.imex", quick, "IMEX is running, with a node list and a channel", rules::imex},
-    {"nvlink.xgmi", quick, "no uncorrected xGMI error", rules::xgmi},
+    {"gpu.count", quick, "every GPU is there", RULE(gpu_count)},
+    {"gpu.driver", quick, "the driver answers", RULE(gpu_driver)},
+    {"gpu.recovery", quick, "the driver asks for no reset or reboot", RULE(gpu_recovery)},
+    {"gpu.ecc", quick, "no uncorrected memory error since the last reset", RULE(ecc)},
+    {"gpu.remap", quick, "no memory repair is pending or has failed", RULE(remap)},
+    {"gpu.throttle", quick, "no thermal or hardware slowdown", RULE(throttle)},
+    {"gpu.temperature", quick, "temperatures are within the devices' limits", RULE(temperature)},
+    {"gpu.power", quick, "power limits are at their defaults", RULE(power)},
+    {"gpu.pcie", quick, "links are as wide as they can be, with no new errors", RULE(gpu_pcie)},
+    {"gpu.mig", quick, "partitioning is as expected", RULE(mig)},
+    {"gpu.versions", quick, "the driver and firmware versions agree", RULE(versions)},
+    {"gpu.rocm", quick, "no fault in what could be read of ROCm's set-up", RULE(rocm)},
+    {"gpu.dcgm", quick, "DCGM found nothing", RULE(dcgm)},
+    {"nvlink.links", quick, "every NVLink is up", RULE(nvlinks)},
+    {"nvlink.fabric", quick, "the NVSwitch fabric is ready", RULE(nvlink_fabric)},
+    {"nvlink.health", quick, "the driver finds the NVLink fabric healthy", RULE(nvlink_health)},
+    {"nvlink.domain", quick, "no GPU or node of the rack is in another NVLink domain", RULE(nvlink_domain)},
+    {"nvlink.imex", quick, "IMEX is running, with a node list and a channel", RULE(imex)},
+    {"nvlink.xgmi", quick, "no uncorrected xGMI error", RULE(xgmi)},
 
     // Only in a training log: judge/training.cpp.
     {"train.progress", quick, "", nullptr},
@@ -70,19 +78,19 @@ constexpr std::array checks = std::to_array<Check>({
     {"train.loss", quick, "", nullptr},
     {"train.speed", quick, "", nullptr},
 
-    {"gpu.stress", standard, "", rules::stress},
-    {"gpu.memory", standard, "", rules::memory_test},
-    {"gpu.bandwidth", standard, "", rules::bandwidth},
-    {"gpu.gemm", standard, "", rules::gemm},
-    {"gpu.gemm.library", standard, "", rules::gemm_library},
-    {"nvlink.bandwidth", standard, "", rules::peer_bandwidth},
-    {"nvlink.allreduce", standard, "", rules::all_reduce},
-    {"ib.loopback", standard, "", rules::rdma_loopback},
-    {"gpu.burn", Level::burn, "", rules::burn},
+    {"gpu.stress", standard, "", RULE(stress)},
+    {"gpu.memory", standard, "", RULE(memory_test)},
+    {"gpu.bandwidth", standard, "", RULE(bandwidth)},
+    {"gpu.gemm", standard, "", RULE(gemm)},
+    {"gpu.gemm.library", standard, "", RULE(gemm_library)},
+    {"nvlink.bandwidth", standard, "", RULE(peer_bandwidth)},
+    {"nvlink.allreduce", standard, "", RULE(all_reduce)},
+    {"ib.loopback", standard, "", RULE(rdma_loopback)},
+    {"gpu.burn", Level::burn, "", RULE(burn)},
 });
 
-}  // namespace
+}  // namespace rules
 
-std::span<const Check> all_checks() { return checks; }
+std::span<const Check> all_checks() { return rules::checks; }
 
 }  // namespace muster

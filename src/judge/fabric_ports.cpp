@@ -9,6 +9,9 @@
 namespace muster {
 
 bool is_active(const Part* port) { return port->text(metric::port_state) == "active"; }
+double active_rate(const Part* port) {
+  return is_active(port) ? port->number(metric::port_rate).value_or(0) : 0;
+}
 bool is_infiniband(const Part* port) { return port->text(metric::port_layer) == "infiniband"; }
 
 std::vector<Ports> group_ports(const Observations& observed) {
@@ -40,7 +43,7 @@ Ports fabric_ports(const Observations& observed) {
   double best_rate = 0;
   for (Ports& group : group_ports(observed)) {
     double rate = 0;
-    for (const Part* port : group) rate += is_active(port) ? port->number(metric::port_rate).value_or(0) : 0;
+    for (const Part* port : group) rate += active_rate(port);
     if (!is_fabric(group) || rate <= best_rate) continue;
     best = std::move(group);
     best_rate = rate;

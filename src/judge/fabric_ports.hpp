@@ -13,6 +13,8 @@ namespace muster {
 using Ports = std::vector<const Part*>;
 
 bool is_active(const Part* port);
+/// Zero for a port that is down, whose rate means nothing.
+double active_rate(const Part* port);
 bool is_infiniband(const Part* port);
 /// The ports of like adapters: same model, link layer and number of ports.
 std::vector<Ports> group_ports(const Observations& observed);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "judge/checks.hpp"
+#include "judge/rule.hpp"
 
 namespace muster::rules {
 namespace {
@@ -168,8 +168,9 @@ void dcgm(const Subject& node, Verdicts& out) {
       const std::string_view status = before(result->text(), ":");
       const std::string message = fmt("DCGM's test '{}': {}", result->peer.view(), result->text());
       // DCGM fails a GPU whose persistence mode is off, which slows its start and harms nothing.
-      const bool setting =
-          contains(lower(message), "persistence mode") && !contains(after(message, "as root."), "GPU");
+      // Other warnings may stand before that one, or after it.
+      const bool setting = contains(lower(result->text().substr(0, 32)), "persistence mode") &&
+                           !contains(after(message, "as root."), "GPU");
       if (status == "pass") {
         out.covered();
       } else if (status == "skip" || status == "not run") {

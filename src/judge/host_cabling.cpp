@@ -5,6 +5,7 @@
 
 #include "base/format.hpp"
 #include "base/host_list.hpp"
+#include "base/statistics.hpp"
 #include "judge/cabling.hpp"
 
 namespace muster {

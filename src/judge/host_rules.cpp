@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "judge/checks.hpp"
+#include "base/byte_size.hpp"
+#include "judge/rule.hpp"
 
 namespace muster::rules {
 
@@ -82,6 +83,16 @@ void edac(const Subject& node, Verdicts& out) {
       out.warn(controller, "corrected", Action::watch,
                fmt("{} new corrected errors in host memory", corrected->amount));
     }
+  }
+}
+
+/// It shows in a VM too, which has no EDAC. The kernel also retires pages that are only wearing out.
+void retired_memory(const Subject& node, Verdicts& out) {
+  const auto bytes = node.host.number(metric::memory_retired);
+  if (bytes) out.covered();
+  if (bytes > 0) {
+    out.warn({}, "retired", Action::watch,
+             fmt("the kernel has retired {} of host memory as faulty", byte_size_text(*bytes)));
   }
 }
 

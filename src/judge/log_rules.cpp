@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "judge/checks.hpp"
+#include "judge/rule.hpp"
 #include "model/event_names.hpp"
 
 namespace muster {
@@ -164,11 +164,15 @@ void flaps(const Subject& node, Verdicts& out) {
   constexpr double flapping = 5;
   constexpr double suspicious = 3;
   if (node.host.number(metric::log_lines)) out.covered();
+  // The kernel and networkd may both log each drop; the one that saw more counts.
+  std::vector<Event> drops;
+  std::ranges::copy_if(node.observed.events, std::back_inserter(drops),
+                       [](const Event& event) { return event.most_in_a_day >= suspicious; });
+  std::ranges::stable_sort(drops, std::greater(), &Event::most_in_a_day);
   Strings reported;
-  for (const Event& event : node.observed.events) {
-    // The kernel and networkd may both log each drop.
+  for (const Event& event : drops) {
     const std::string link = fmt("{} {}", event.subject, event.boots_ago);
-    if (event.most_in_a_day < suspicious || contains(reported, link)) continue;
+    if (contains(reported, link)) continue;
     reported.push_back(link);
     const bool bad = event.most_in_a_day >= flapping && event.subject.starts_with("ib");
     Event once = event;

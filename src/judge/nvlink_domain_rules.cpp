@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "judge/cabling.hpp"
-#include "judge/checks.hpp"
+#include "base/statistics.hpp"
+#include "judge/rule.hpp"
 #include "model/nvlink_domain.hpp"
 
 namespace muster::rules {

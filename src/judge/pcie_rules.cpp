@@ -1,7 +1,7 @@
 // PCIe links and their errors, of GPUs, adapters and drives.
 
 #include "base/clock.hpp"
-#include "judge/checks.hpp"
+#include "judge/rule.hpp"
 
 namespace muster::rules {
 namespace {

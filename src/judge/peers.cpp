@@ -6,6 +6,7 @@
 
 #include "base/format.hpp"
 #include "base/statistics.hpp"
+#include "judge/fabric_ports.hpp"
 #include "model/amd_facts.hpp"
 #include "model/metrics.hpp"
 #include "model/storage.hpp"
@@ -80,8 +81,7 @@ std::vector<Trait> traits_of(const Observations& node) {
   double fabric_rate = 0;
   for (const Part* port : node.all(PartKind::rdma_port)) {
     add("adapter firmware", port->text(metric::port_model), std::string(port->text(metric::port_firmware)));
-    if (port->text(metric::port_state) == "active")
-      fabric_rate += port->number(metric::port_rate).value_or(0);
+    fabric_rate += active_rate(port);
   }
   // Machines without GPUs differ in size for every sort of reason.
   if (model.empty()) return traits;

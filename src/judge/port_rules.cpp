@@ -2,22 +2,17 @@
 // Each is held to its like.
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "base/clock.hpp"
-#include "judge/checks.hpp"
 #include "judge/fabric_ports.hpp"
+#include "judge/rule.hpp"
 
 namespace muster::rules {
 namespace {
 
-/// A port that is down shows a rate that means nothing.
-double rate_of(const Part* port) { return is_active(port) ? port->number(metric::port_rate).value_or(0) : 0; }
-
 double count_at(const Ports& ports, double rate) {
   return static_cast<double>(std::ranges::count_if(
-      ports, [&](const Part* port) { return is_active(port) && rate_of(port) >= rate; }));
+      ports, [&](const Part* port) { return is_active(port) && active_rate(port) >= rate; }));
 }
 
 void report_down(const Part* port, Status status, std::string_view context, Verdicts& out) {
@@ -35,9 +30,9 @@ void hold_to_rate(const Subject& node, const Part* port, double rate, std::strin
                   Verdicts& out) {
   if (!is_active(port)) {
     report_down(port, Status::fail, context, out);
-  } else if (rate_of(port) < rate) {
-    out.fail(port, "slow", Action::reseat, fmt("link at {} Gb/s, expected {}", rate_of(port), rate)).source =
-        node.profile.source;
+  } else if (active_rate(port) < rate) {
+    out.fail(port, "slow", Action::reseat, fmt("link at {} Gb/s, expected {}", active_rate(port), rate))
+        .source = node.profile.source;
   }
 }
 
@@ -64,12 +59,12 @@ void hold_to_profile(const Subject& node, const std::vector<Ports>& groups, Verd
 void hold_to_each_other(const Ports& group, Verdicts& out) {
   const auto size = static_cast<double>(group.size());
   const double active = count_at(group, 0);
-  const double best = rate_of(*std::ranges::max_element(group, {}, rate_of));
+  const double best = active_rate(*std::ranges::max_element(group, {}, active_rate));
   for (const Part* port : group) {
     if (is_active(port)) {
-      if (rate_of(port) >= best) continue;
+      if (active_rate(port) >= best) continue;
       out.add(count_at(group, best) > size / 2 ? Status::fail : Status::warn, port, "slow", Action::reseat,
-              fmt("link at {} Gb/s; its like run at {}", rate_of(port), best));
+              fmt("link at {} Gb/s; its like run at {}", active_rate(port), best));
       continue;
     }
     const bool was_cabled =

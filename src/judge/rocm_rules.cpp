@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "judge/checks.hpp"
+#include "judge/rule.hpp"
 #include "model/amd_facts.hpp"
 
 namespace muster::rules {

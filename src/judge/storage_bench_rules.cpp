@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "judge/checks.hpp"
+#include "judge/rule.hpp"
 #include "model/storage.hpp"
 
 namespace muster::rules {

@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/statistics.hpp"
-#include "judge/checks.hpp"
+#include "judge/rule.hpp"
 #include "judge/speed.hpp"
 #include "model/gpu_facts.hpp"
 

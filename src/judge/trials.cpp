@@ -128,7 +128,8 @@ class SweepJudge {
   SweepJudge(Run& run, const Standards& standards) : run_(run), standards_(standards), roster_(run) {}
 
   void carry_out() {
-    const PairVerdicts pairs = judge_pair_logs(run_.fabric);
+    const PairVerdicts pairs =
+        judge_pair_logs(run_.fabric, [&](const Trial& trial) { return floor_of(trial); });
     for (const auto& [name, finding] : pairs.of_nodes) roster_.add(name, finding);
     std::ranges::copy(pairs.shared, std::back_inserter(run_.findings));
     for (const Trial& trial : run_.fabric.trials) {
@@ -168,6 +169,29 @@ class SweepJudge {
     if (finding && told_.insert(trial.source + finding->message).second) roster_.file(trial, *finding);
   }
 
+  std::string method_at(const Trial& trial, const SweepRow& row) const {
+    const bool nvlink = in_one_domain(trial) || (uses(trial, "MNNVL") && !uses(trial, "IB"));
+    return collective_method(trial.test, row.bytes,
+                             trial.nodes.size() == 1 ? "node"
+                             : nvlink                ? "nvlink"
+                                                     : "network");
+  }
+
+  const Expectation* expectation_at(const Trial& trial, const SweepRow& row, const Profile& profile) const {
+    // The profile's figures are for all the GPUs of each node.
+    if (profile.gpus && *profile.gpus * static_cast<double>(trial.nodes.size()) != trial.ranks)
+      return nullptr;
+    return expectation_for(profile, metric::bus_bandwidth, method_at(trial, row));
+  }
+
+  std::optional<std::pair<double, std::string>> floor_of(const Trial& trial) const {
+    const Profile profile = standards_.profile_of(roster_.known(trial.nodes[0]));
+    const Expectation* expected = expectation_at(trial, *trial.largest(), profile);
+    if (expected == nullptr) return std::nullopt;
+    return std::pair(expected->floor.value_or(expected->typical.value_or(0) * (1 - peers_fail)),
+                     "profile " + profile.name);
+  }
+
   Finding outcome_of(const Trial& trial, const Profile& profile) const {
     const SweepRow* row = trial.largest();
     if (trial.ending != Ending::finished || row == nullptr) {
@@ -177,17 +201,10 @@ class SweepJudge {
                         (trial.detail.empty() ? "it has no results" : trial.detail) +
                             (row != nullptr ? ", after " + size_label(row->bytes) : ""));
     }
-    // The profile's figures are for all the GPUs of each node.
-    const bool whole =
-        !profile.gpus || *profile.gpus * static_cast<double>(trial.nodes.size()) == trial.ranks;
-    const char* reach = trial.nodes.size() == 1                                                ? "node"
-                        : in_one_domain(trial) || (uses(trial, "MNNVL") && !uses(trial, "IB")) ? "nvlink"
-                                                                                               : "network";
     Comparison worst;
     for (const SweepRow& each : trial.rows) {
-      const Expectation* expected =
-          expectation_for(profile, metric::bus_bandwidth, collective_method(trial.test, each.bytes, reach));
-      if (expected == nullptr || !whole || worst.status > Status::pass) continue;
+      const Expectation* expected = expectation_at(trial, each, profile);
+      if (expected == nullptr || worst.status > Status::pass) continue;
       worst = compare_with(each.timing().bus, *expected, profile);
       row = &each;
     }
@@ -201,14 +218,14 @@ class SweepJudge {
     }
     const std::string seen = fmt("bus bandwidth {} GB/s at {} on {}", figure(row->timing().bus),
                                  size_label(row->bytes), count_of(trial.ranks, "GPU"));
-    Finding finding = finding_of("fabric.collective", worst.status,
-                                 worst.status != Status::pass ? slow_cause
-                                 : worst.text.empty()         ? "not-compared"
-                                                              : "compared",
-                                 trial,
-                                 worst.text.empty() ? seen + "; not compared: no expectation for method " +
-                                                          collective_method(trial.test, row->bytes, reach)
-                                                    : fmt("{}, {}", seen, worst.text));
+    Finding finding = finding_of(
+        "fabric.collective", worst.status,
+        worst.status != Status::pass ? slow_cause
+        : worst.text.empty()         ? "not-compared"
+                                     : "compared",
+        trial,
+        worst.text.empty() ? seen + "; not compared: no expectation for method " + method_at(trial, *row)
+                           : fmt("{}, {}", seen, worst.text));
     finding.source = worst.source;
     return finding;
   }

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
-#include "judge/checks.hpp"
 #include "judge/log_rules.hpp"
+#include "judge/rule.hpp"
 #include "model/event_names.hpp"
 
 namespace muster::rules {

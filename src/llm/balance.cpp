@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <set>
 
+#include "base/folders.hpp"
 #include "base/format.hpp"
 #include "base/process.hpp"
 #include "llm/templates.hpp"
@@ -14,8 +15,7 @@ namespace {
 
 /// Nothing else may stand in a directive.
 std::string checked(const ListenAddress& address) {
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || contains("._-:", {&c, 1}); };
-  if (!std::ranges::all_of(address.host, plain) || address.port == 0)
+  if (!is_made_of(address.host, "._-:") || address.port == 0)
     throw InputError(fmt("'{}' is not an address and a port", printable(address.text())));
   return address.text();
 }
@@ -38,27 +38,8 @@ std::string site(const Balancer& balancer, const std::string& listen) {
                                   {"TIMEOUT", fmt("{:.0f}", balancer.timeout)}});
 }
 
-/// A folder for one trial, removed with the few files that nginx leaves in it.
-class TrialFolder {
- public:
-  TrialFolder() {
-    if (mkdtemp(path_.data()) == nullptr) throw std::system_error(errno, std::generic_category(), path_);
-  }
-  TrialFolder(const TrialFolder&) = delete;
-  TrialFolder& operator=(const TrialFolder&) = delete;
-  ~TrialFolder() {
-    for (const Path& file : Path(path_).children()) std::remove(file.str().c_str());
-    rmdir(path_.c_str());
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = "/tmp/muster-nginx-XXXXXX";
-};
-
 Result<Completed> try_out(const Balancer& balancer) {
-  const TrialFolder folder;
+  const TemporaryFolder folder(Path("/tmp"));
   FileWriter file(folder.path() + "/nginx.conf");
   // A trial binds what it is to listen on.
   file.write(filled("nginx-trial.conf", {{"SITE", site(balancer, fmt("unix:{}/socket", folder.path()))}}));

@@ -1,14 +1,15 @@
 #include "llm/bench.hpp"
 
-#include <sys/resource.h>
-
 #include <cmath>
 #include <random>
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
+#include "base/parallel.hpp"
+#include "base/process.hpp"
 #include "base/statistics.hpp"
+#include "llm/attendant.hpp"
 #include "llm/http_client.hpp"
 
 namespace muster::llm {
@@ -211,10 +212,7 @@ std::optional<double> Round::tokens_per_joule() const {
 std::vector<Target> measure(const Launcher* launcher, const Serving& serving, const Strings& urls,
                             const Load& load) {
   // Each open request takes descriptors, and running out of them would look like a fault of the server's.
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 17));
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
+  raise_descriptor_limit(1 << 17);
   return Bench(launcher, serving, load).run(urls);
 }
 

@@ -6,6 +6,7 @@
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "llm/bench.hpp"
+#include "report/summary.hpp"
 #include "report/table.hpp"
 
 namespace muster::llm {
@@ -167,16 +168,7 @@ void judge_targets(const std::vector<Target>& targets, const Load& load, Run& ru
 }
 
 void write_bench(const std::vector<Target>& targets, const Run& run, Output& out) {
-  const auto count = [&](Status status) { return std::ranges::count(run.nodes, status, &Node::verdict); };
-  const std::string servers = count_of(static_cast<double>(targets.size()), "server");
-  if (count(Status::fail) > 0) {
-    out << fmt("{} of {} failed or {} slow", count(Status::fail), servers,
-               count(Status::fail) == 1 ? "is" : "are");
-  } else if (count(Status::unknown) > 0) {
-    out << fmt("{} of {} could not be measured", count(Status::unknown), servers);
-  } else {
-    out << servers << " answered every request";
-  }
+  out << headline(run);
   out << " · " << duration_text(run.seconds) << "\n";
 
   std::vector<Strings> rows{{"", "at once", "requests", "prompt", "generation", "all together",

@@ -109,8 +109,7 @@ void EventReader::take_event(double time) {
   const Json event = object_in(data);
   if (event.is_null()) result_.problem = "an event of its stream is not JSON";
   if (const Json& error = member(event, "error"); !error.is_null())
-    result_.problem =
-        "the server failed: " + printable(text_of(error) + text_of(member(error, "message")), 200);
+    result_.problem = "the server failed: " + printable(text_of(error) + text_in(error, "message"), 200);
   for (const Json& choice : elements(event, "choices")) {
     if (member(choice, "finish_reason").is_string()) finished_ = true;
     if (!carries_token(choice)) continue;
@@ -118,8 +117,8 @@ void EventReader::take_event(double time) {
     result_.last_token = time;
   }
   if (const Json& usage = member(event, "usage"); usage.is_object()) {
-    result_.tokens = number_of(member(usage, "completion_tokens"));
-    result_.prompt_tokens = number_of(member(usage, "prompt_tokens")) -
+    result_.tokens = number_in(usage, "completion_tokens");
+    result_.prompt_tokens = number_in(usage, "prompt_tokens") -
                             number_of(member(member(usage, "prompt_tokens_details"), "cached_tokens"));
   }
   if (const Json& timings = member(event, "timings"); timings.is_object()) {
@@ -155,7 +154,7 @@ Completion Client::find_model(const std::string& wanted) {
   const Json list = object_in(reply.body);
   Strings served;
   for (const Json& model : elements(list, "data")) {
-    served.push_back(text_of(member(model, "id")));
+    served.push_back(text_in(model, "id"));
     // llama.cpp's own clock starts after its chat template, and its chat events leave tokens out.
     if (member(model, "owned_by") == "llamacpp") chat_ = false;
   }
@@ -216,7 +215,7 @@ Completion Client::ask(size_t words, uint64_t seed, double tokens) const {
   EventReader reader;
   bool rejected = false;
   HttpRequest request{.url = endpoint_.url + (chat_ ? "/v1/chat/completions" : "/v1/completions"),
-                      .body = body.dump(-1, ' ', false, Json::error_handler_t::replace),
+                      .body = json_text(body),
                       .api_key = endpoint_.api_key,
                       .may_use_proxy = endpoint_.may_use_proxy,
                       .timeout = endpoint_.timeout};

@@ -7,14 +7,13 @@
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
+#include "http/address.hpp"
 #include "http/loaded.hpp"
 
 namespace muster::llm {
 namespace {
 
 struct Curl {
-  decltype(curl_easy_init)* open = MUSTER_LOADED(libcurl(), curl_easy_init);
-  decltype(curl_easy_cleanup)* close = MUSTER_LOADED(libcurl(), curl_easy_cleanup);
   decltype(curl_easy_setopt)* set = MUSTER_LOADED(libcurl(), curl_easy_setopt);
   decltype(curl_easy_getinfo)* get = MUSTER_LOADED(libcurl(), curl_easy_getinfo);
   decltype(curl_easy_perform)* perform = MUSTER_LOADED(libcurl(), curl_easy_perform);
@@ -51,11 +50,6 @@ size_t take_header(char* bytes, size_t /*one*/, size_t size, void* context) {
   return size;
 }
 
-int should_stop(void* /*context*/, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
-                curl_off_t /*unused*/) {
-  return interrupted() ? 1 : 0;
-}
-
 }  // namespace
 
 std::string HttpReply::failure() const {
@@ -72,8 +66,7 @@ std::string HttpReply::failure() const {
 
 HttpReply send(const HttpRequest& request) {
   const Curl& api = curl();
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(api.open(), api.close);
-  if (!handle) throw std::runtime_error("libcurl could not start");
+  const CurlHandle handle = open_curl(5);
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(api.append(nullptr, "Expect:"), api.free_list);
   if (!request.body.empty()) api.append(headers.get(), "Content-Type: application/json");
   if (!request.api_key.empty())
@@ -83,21 +76,13 @@ HttpReply send(const HttpRequest& request) {
   const auto set = [&](CURLoption option, auto value) { api.set(handle.get(), option, value); };
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, 5L);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout * 1000));
   set(CURLOPT_WRITEFUNCTION, take_body);
   set(CURLOPT_WRITEDATA, &transfer);
   set(CURLOPT_HEADERFUNCTION, take_header);
   set(CURLOPT_HEADERDATA, &transfer);
-  set(CURLOPT_XFERINFOFUNCTION, should_stop);
-  set(CURLOPT_NOPROGRESS, 0L);
   const std::string shown = url_without_secrets(request.url);
-  const std::string_view host = after(shown, "://");
-  if (!request.may_use_proxy || host.starts_with("127.") || host.starts_with("localhost") ||
-      host.starts_with("[::1]"))
-    set(CURLOPT_NOPROXY, "*");
+  if (!request.may_use_proxy || names_loopback(before(after(shown, "://"), "/"))) set(CURLOPT_NOPROXY, "*");
   if (!request.body.empty()) set(CURLOPT_POSTFIELDS, request.body.c_str());
   if (!request.range.empty()) {
     set(CURLOPT_RANGE, request.range.c_str());

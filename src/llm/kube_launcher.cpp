@@ -2,6 +2,7 @@
 
 #include "base/format.hpp"
 #include "fleet/kube_client.hpp"
+#include "formats/json.hpp"
 #include "llm/launcher.hpp"
 #include "llm/templates.hpp"
 
@@ -15,15 +16,6 @@ using kube::text_at;
 constexpr const char* service_label = "muster/llm";
 constexpr const char* server_label = "muster/llm-server";
 constexpr const char* plan_note = "muster/plan";
-
-/// Kubernetes expands $(NAME) in arguments.
-Strings literal(Strings arguments) {
-  for (std::string& argument : arguments) {
-    for (size_t sign = 0; (sign = argument.find('$', sign)) != std::string::npos; sign += 2)
-      argument.insert(sign, "$");
-  }
-  return arguments;
-}
 
 class Kube final : public Launcher {
  public:
@@ -76,8 +68,8 @@ class Kube final : public Launcher {
     Json& container = pod["containers"][0];
     container["image"] = image_;
     // The image's entry point is the server, wherever it keeps it.
-    if (service_.program != Service().program) container["command"] = literal({service_.program});
-    container["args"] = literal({launch.command.begin() + 1, launch.command.end()});
+    if (service_.program != Service().program) container["command"] = kube::literal({service_.program});
+    container["args"] = kube::literal({launch.command.begin() + 1, launch.command.end()});
     container[place("/readinessProbe/httpGet/port")] = service_.port;
     if (launch.gpus > 0) {
       const auto resource = gpu_resources_.find(host.name);
@@ -91,7 +83,7 @@ class Kube final : public Launcher {
     };
     mount("model", Path(launch.model_path).parent().str(), "Directory");
     if (!service_.api_key_file.empty()) mount("key", service_.api_key_file, "File");
-    return object.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+    return json_text(object, 2) + "\n";
   }
 
   Step start(const Host& host, const std::string& definition) const override {
@@ -108,7 +100,8 @@ class Kube final : public Launcher {
     return {"stop",
             host.name,
             "the Deployment " + host.job,
-            {kubectl_.command({"delete", "deployment/" + host.job, "--ignore-not-found"})}};
+            {kubectl_.command(
+                {"delete", "deployment/" + host.job, "--ignore-not-found", "--cascade=foreground"})}};
   }
 
   ServerState state(const Host& host) const override {

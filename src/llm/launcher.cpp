@@ -1,12 +1,11 @@
 #include "llm/launcher.hpp"
 
 #include "base/format.hpp"
+#include "http/address.hpp"
 
 namespace muster::llm {
 
-std::string Host::url(int port) const {
-  return contains(address, ":") ? fmt("http://[{}]:{}", address, port) : fmt("http://{}:{}", address, port);
-}
+std::string Host::url(int port) const { return "http://" + ListenAddress{address, port}.text(); }
 
 std::string fingerprint_of(std::string_view definition) {
   // A metric's key is the FNV-1a hash of its name.

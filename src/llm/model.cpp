@@ -89,8 +89,7 @@ class Describer {
  public:
   explicit Describer(const Gguf& gguf) : gguf_(gguf), keys_(gguf) {
     model_.architecture = gguf.text("general.architecture");
-    const auto plain = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.'; };
-    if (model_.architecture.empty() || !std::ranges::all_of(model_.architecture, plain))
+    if (model_.architecture.empty() || !is_made_of(model_.architecture, "-_."))
       keys_.refuse("general.architecture is missing, or is no name");
     const double layers = keys_.need("block_count");
     if (layers > most_layers) keys_.refuse(fmt("{} layers are absurd; the limit is {}", layers, most_layers));

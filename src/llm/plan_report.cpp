@@ -4,7 +4,6 @@
 
 #include "base/format.hpp"
 #include "llm/planner.hpp"
-#include "plan/plan.hpp"
 #include "report/json_writer.hpp"
 #include "report/table.hpp"
 

@@ -38,6 +38,7 @@ class Planner {
     wanted_.context = wishes.context.value_or(model.context);
     wanted_.unified = server.has("--kv-unified");
     wanted_.slots = wishes.slots.value_or(wanted_.unified ? 4 : 1);
+    if (wishes.context_is_each && wanted_.unified) wanted_.context *= wanted_.slots;
     wanted_.short_windows = server.has("--swa-full");
     wanted_.flash_attention =
         wishes.flash_attention && model.can_use_flash_attention && server.has("--flash-attn");

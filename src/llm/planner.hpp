@@ -15,6 +15,8 @@ struct Wishes {
   double reserve = gibibyte;
   /// What does not fit may stay in host memory.
   bool spill = false;
+  /// `context` is that of one slot.
+  bool context_is_each = false;
 };
 
 struct ModelSource {

@@ -1,9 +1,12 @@
 #include "llm/serve.hpp"
 
+#include <mutex>
+
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
+#include "base/parallel.hpp"
 #include "formats/json.hpp"
 #include "llm/http_client.hpp"
 
@@ -62,7 +65,7 @@ void compare_with_plan(const Service& service, Deployment& deployment) {
       send({.url = deployment.url + "/props", .api_key = has_key ? read_api_key(service.api_key_file) : ""});
   const Json props = reply.ok() ? Json::parse(reply.body, nullptr, false) : Json();
   const double context = number_of(member(member(props, "default_generation_settings"), "n_ctx"));
-  const std::string path = text_of(member(props, "model_path"));
+  const std::string path = text_in(props, "model_path");
   const double planned = deployment.plan->settings.context;
   deployment.outcome = Outcome::healthy;
   if (context == 0) {
@@ -196,7 +199,7 @@ std::string read_api_key(const std::string& path) {
   const auto content = read_file(path, 1 << 20);
   if (!content) throw InputError(content.error().message());
   for (const std::string_view line : split(*content, '\n')) {
-    const std::string_view key = trim(line.starts_with("\xEF\xBB\xBF") ? line.substr(3) : line);
+    const std::string_view key = trim(without_bom(line));
     if (key.empty()) continue;
     if (std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) return std::string(key);
     break;

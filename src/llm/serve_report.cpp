@@ -64,7 +64,7 @@ void write_deployments(const std::vector<Deployment>& deployments, bool json, Ou
   }
   out << describe(steps);
   for (const std::string& line : align(rows)) out << line << "\n";
-  if (!steps.empty()) out << "\nNothing was changed. Add --yes to do this.\n";
+  if (!steps.empty()) out << "\n" << nothing_changed;
 }
 
 int exit_code_of(const std::vector<Deployment>& deployments) {

@@ -1,6 +1,7 @@
 // A systemd unit on this machine, or on each of those that SSH reaches.
 
 #include "base/format.hpp"
+#include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "llm/launcher.hpp"
 #include "llm/templates.hpp"

@@ -168,25 +168,10 @@ Strings script_command(std::string_view name, const Strings& arguments) {
   return command;
 }
 
-std::string shell_line(const Strings& arguments) {
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || contains("@%+=:,./_-", {&c, 1}); };
-  Strings words;
-  for (const std::string& argument : arguments) {
-    if (!argument.empty() && std::ranges::all_of(argument, plain)) {
-      words.push_back(argument);
-      continue;
-    }
-    std::string& word = words.emplace_back("'");
-    for (const char c : argument) word += c == '\'' ? "'\\''" : std::string(1, c);
-    word += '\'';
-  }
-  return join(words, " ");
-}
-
 std::string session_script(std::string_view function, double seconds, const Strings& arguments) {
   // With the braces, a script that arrives in part runs nothing.
   return fmt("{}{{ {} {:.0f} {}; }}\n", data_file("session.sh"), function, std::ceil(seconds),
-             shell_line(arguments));
+             shell_words(arguments));
 }
 
 bool skip_login_noise(std::string& text) {

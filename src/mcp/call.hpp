@@ -66,8 +66,6 @@ class Call {
 
 /// The arguments that run one of the files in scripts/.
 Strings script_command(std::string_view name, const Strings& arguments);
-/// A line that sh reads as exactly these words.
-std::string shell_line(const Strings& arguments);
 /// A script for a remote sh, which runs the program through a function of scripts/session.sh.
 std::string session_script(std::string_view function, double seconds, const Strings& arguments);
 /// Drops what a login printed before the script began. False if it never did.

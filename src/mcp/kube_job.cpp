@@ -51,8 +51,8 @@ class Reader {
   }
 
  private:
-  Json::array_t list(const std::string& kind, const std::string& filter) {
-    const Ran ran = call_.run(kubectl_ + Strings{"get", kind, filter, "--output=json"},
+  Json::array_t list(const std::string& kind, const std::string& filter, const Strings& more = {}) {
+    const Ran ran = call_.run(kubectl_ + Strings{"get", kind, filter, "--output=json"} + more,
                               {call_.settings().seconds, most_bytes});
     const Json answer = Json::parse(ran.output, nullptr, false);
     if (!ran.ok() || !answer.is_object()) {
@@ -95,9 +95,9 @@ class Reader {
                        text_at(end, "message"),
                        text_at(waiting, "reason"),
                        text_at(waiting, "message"),
-                       restarted ? count_of(number_of(member(container, "restartCount")), "restart") : ""};
+                       restarted ? count_of(number_in(container, "restartCount"), "restart") : ""};
         std::erase(detail, "");
-        const std::string code = text_of(member(end, "exitCode"));
+        const std::string code = text_in(end, "exitCode");
         containers_.push_back({{name + "/" + text_at(container, "name"), text_at(status, "phase"), code, node,
                                 join(detail, "; ")},
                                name,
@@ -129,7 +129,7 @@ class Reader {
   /// A Job may succeed although some of its pods failed, and fail with none left.
   void read_owner(const Json& owner) {
     const Json& status = member(owner, "status");
-    job_.state = number_of(member(status, "active")) > 0 ? "Active" : "Pending";
+    job_.state = number_in(status, "active") > 0 ? "Active" : "Pending";
     for (const Json& condition : elements(status, "conditions")) {
       if (member(condition, "status") != "True") continue;
       job_.state = text_at(condition, "type");
@@ -140,13 +140,21 @@ class Reader {
   }
 
   void read_events(const Json::array_t& pods) {
-    Strings names = job_.nodes + Strings{job_.name};
+    Strings names{job_.name};
     for (const Json& pod : pods) names.push_back(text_at(member(pod, "metadata"), "name"));
-    for (const Json& event : list("events", "--field-selector=type=Warning")) {
+    keep_events(list("events", "--field-selector=type=Warning"), names);
+    // Nodes have no namespace, so their events are kept in the default one.
+    if (!job_.nodes.empty())
+      keep_events(
+          list("events", "--field-selector=type=Warning,involvedObject.kind=Node", {"--namespace=default"}),
+          job_.nodes);
+  }
+
+  void keep_events(const Json::array_t& events, const Strings& names) {
+    for (const Json& event : events) {
       const std::string about = text_at(member(event, "involvedObject"), "name");
       if (contains(names, about))
-        job_.events.push_back(
-            fmt("{}: {}: {}", about, text_at(event, "reason"), text_of(member(event, "message"))));
+        job_.events.push_back(fmt("{}: {}: {}", about, text_at(event, "reason"), text_in(event, "message")));
     }
   }
 

@@ -81,7 +81,7 @@ Json tools::slurm(Call& call, const Json& arguments) {
   if (ran.trouble.empty()) ran = call.run(command);
   return {{"version", 1},
           {"success", ran.ok()},
-          {"command", shell_line(command)},
+          {"command", shell_words(command)},
           {"raw_output", raw_output_of(ran)},
           {"error", text_or_null(ran.ok() ? "" : ran.failure())},
           {"exit_code", exit_code_of(ran)},

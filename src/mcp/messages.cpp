@@ -1,5 +1,6 @@
 #include "mcp/messages.hpp"
 
+#include "base/base64.hpp"
 #include "base/format.hpp"
 #include "mcp/results.hpp"
 #include "mcp/texts.hpp"

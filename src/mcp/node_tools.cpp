@@ -110,7 +110,7 @@ Json run_everywhere(Call& call, const std::string& program, const Json& argument
     error = fmt("{} failed on {}", program, text_at(summary, "failed_hosts"));
   return {{"version", 1},
           {"success", error.empty()},
-          {"command", shell_line(command)},
+          {"command", shell_words(command)},
           {"hosts", entries},
           {"raw_output", raw},
           {"error", text_or_null(error)},

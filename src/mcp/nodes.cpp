@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/base64.hpp"
 #include "base/clock.hpp"
 #include "base/format.hpp"
 #include "mcp/texts.hpp"

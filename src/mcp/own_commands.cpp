@@ -46,7 +46,7 @@ void add_traffic(const Json& run, Json& digest) {
   if (run.contains("good_list")) digest["good_list"] = text_at(run, "good_list");
   std::vector<double> rates;
   for (const Json& trial : elements(run, "trials")) {
-    for (const Json& lane : elements(trial, "lanes")) rates.push_back(number_of(member(lane, "rate")));
+    for (const Json& lane : elements(trial, "lanes")) rates.push_back(number_in(lane, "rate"));
   }
   if (rates.empty()) return;
   const auto [least, most] = std::ranges::minmax(rates);
@@ -93,8 +93,7 @@ Strings where_options(const Settings& settings, const Json& arguments) {
 
 std::string name_at(const Json& arguments, std::string_view name) {
   std::string value(trim(text_at(arguments, name)));
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || contains("._+-", {&c, 1}); };
-  if (value.empty() || value.size() > 253 || value[0] == '-' || !std::ranges::all_of(value, plain))
+  if (value.empty() || value.size() > 253 || value[0] == '-' || !is_made_of(value, "._+-"))
     throw InputError(
         fmt("{} must be a name of letters, digits and . _ + -, not '{}'", name, printable(value, 80)));
   return value;

@@ -29,9 +29,4 @@ bool needs_attention(const Json& finding);
 /// The verdict, the nodes by verdict, and the findings that are worth reading.
 Json digest_of(const Answer& answer);
 
-inline Strings operator+(Strings left, const Strings& right) {
-  left.insert(left.end(), right.begin(), right.end());
-  return left;
-}
-
 }  // namespace muster::mcp

@@ -8,7 +8,7 @@ namespace muster::mcp {
 namespace {
 
 Strings list_of(const Json& rules, std::string_view name) {
-  const std::string text = text_of(member(rules, name));
+  const std::string text = text_in(rules, name);
   const auto listed = words(text);
   return {listed.begin(), listed.end()};
 }

@@ -1,6 +1,7 @@
 #include "mcp/results.hpp"
 
 #include "base/format.hpp"
+#include "formats/json.hpp"
 #include "mcp/texts.hpp"
 
 namespace muster::mcp {
@@ -62,10 +63,6 @@ void shrink(Json& value, size_t room, const std::string& place, Strings& notes) 
 }
 
 }  // namespace
-
-std::string json_text(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 void mask_result(Json& result, const std::string& token) {
   if (result.is_structured()) {

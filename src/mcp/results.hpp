@@ -5,9 +5,6 @@
 
 namespace muster::mcp {
 
-/// On one line. Bytes that are not UTF-8 are replaced.
-std::string json_text(const Json& value);
-
 /// Masks every string, `token` included if there is one.
 void mask_result(Json& result, const std::string& token);
 

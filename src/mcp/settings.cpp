@@ -8,6 +8,8 @@
 
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
+#include "base/random.hpp"
 
 namespace muster::mcp {
 namespace {
@@ -46,12 +48,12 @@ void read_login(Settings& settings) {
 
 std::string token_in(const std::string& file) {
   if (const Fd made(open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)); made)
-    write_all(made.get(), random_name() + "\n");
+    write_all(made.get(), random_hex(32) + "\n");
   const auto content = read_file(file, 4096);
   if (!content) throw InputError("cannot keep the token in " + content.error().message());
   if (struct stat status{}; stat(file.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0)
     throw InputError(fmt("every user can read the token in {}; run chmod 600 on it", file));
-  return std::string(trim(content->starts_with("\xEF\xBB\xBF") ? content->substr(3) : *content));
+  return std::string(trim(without_bom(*content)));
 }
 
 }  // namespace
@@ -61,8 +63,7 @@ void complete(Settings& settings) {
   settings.ssh_config = without_tilde(settings.ssh_config);
   if (!settings.ssh_config.empty() && !Path(settings.ssh_config).exists())
     throw InputError(fmt("--ssh-config {}: there is no such file", printable(settings.ssh_config)));
-  if (settings.program.empty())
-    settings.program = settings.remote() ? "muster" : Path("/proc/self/exe").resolved().str();
+  if (settings.program.empty()) settings.program = settings.remote() ? "muster" : own_program();
   if (settings.file_roots.empty()) settings.file_roots = {"~", "/var/log"};
   for (const std::string& root : settings.file_roots) {
     if (contains(root, "\n") || !(root.starts_with('/') || root == "~" || root.starts_with("~/")))
@@ -82,13 +83,6 @@ std::string obtain_token(const std::string& file) {
                          file.empty() ? "MUSTER_MCP_TOKEN" : file));
   }
   return token;
-}
-
-std::string random_name() {
-  std::array<uint64_t, 2> bits{};
-  if (getentropy(bits.data(), sizeof bits) != 0)
-    throw std::system_error(errno, std::generic_category(), "getentropy");
-  return fmt("{:016x}{:016x}", bits[0], bits[1]);
 }
 
 }  // namespace muster::mcp

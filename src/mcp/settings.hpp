@@ -41,9 +41,6 @@ void complete(Settings& settings);
 /// From `file`, which is made if it does not exist; without one, from MUSTER_MCP_TOKEN. Throws InputError.
 std::string obtain_token(const std::string& file);
 
-/// 128 unpredictable bits, in hexadecimal.
-std::string random_name();
-
 inline std::string data_file(std::string_view name) {
   return std::string(embedded_content(mcp_files(), name));
 }

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
+#include "base/random.hpp"
 #include "http/server.hpp"
 #include "mcp/transports.hpp"
 
@@ -66,7 +67,7 @@ void handle(Server& server, const HttpRequest& request, HttpReply& reply) {
     return !handshaken && reply.gone();
   };
   // A session is only a name, under which its client's calls can be cancelled: nothing is stored.
-  Peer peer{handshaken ? revision : "", handshaken && session ? *session : random_name(), mirror, send_event,
+  Peer peer{handshaken ? revision : "", handshaken && session ? *session : random_hex(32), mirror, send_event,
             gone};
   Reply answer = server.receive(request.body, peer);
 
@@ -77,7 +78,7 @@ void handle(Server& server, const HttpRequest& request, HttpReply& reply) {
   if (answer.later) answer.text = answer.later();
   if (answer.text.empty()) return reply.send(202, "", "");
   HttpHeaders headers;
-  if (answer.opens_session) headers.emplace_back("Mcp-Session-Id", random_name());
+  if (answer.opens_session) headers.emplace_back("Mcp-Session-Id", random_hex(32));
   reply.send(answer.status, json_type, std::move(answer.text), std::move(headers));
 }
 

@@ -1,13 +1,14 @@
 #include "mcp/texts.hpp"
 
 #include <algorithm>
+#include "base/secrets.hpp"
 
 namespace muster::mcp {
 namespace {
 
 constexpr std::string_view redacted = "[redacted]";
 
-bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
+bool is_alphanumeric(char c) { return is_plain(c); }
 bool in_name(char c) { return is_alphanumeric(c) || c == '_' || c == '-'; }
 
 /// The length of the token that starts here, if it has the form of Hugging Face's, GitHub's, AWS's and so on.
@@ -31,7 +32,7 @@ size_t known_token(std::string_view text, std::string_view word) {
 
 /// How short a secret under this name can be, or 0 if the name is no secret's. A language model's log is
 /// full of names such as eos_token, whose values are short.
-size_t shortest_secret(std::string_view word) {
+size_t shortest_under(std::string_view word) {
   const std::string name = lower(word.substr(word.size() - std::min<size_t>(word.size(), 16)));
   for (const std::string_view end : {"password", "passwd", "storagepass", "secret"}) {
     if (name.ends_with(end)) return 1;
@@ -44,7 +45,7 @@ size_t shortest_secret(std::string_view word) {
 
 /// The secret that `rest` gives to the name before it, as a part of `rest`; else nothing.
 std::string_view secret_value(std::string_view name, std::string_view rest) {
-  const size_t shortest = shortest_secret(name);
+  const size_t shortest = shortest_under(name);
   if (shortest == 0) return {};
   const std::string_view joint = rest.substr(0, rest.find_first_not_of("\"' \t=:"));
   const bool spaced = joint == " " && (name.starts_with("--") || equal_ignoring_case(name, "bearer"));
@@ -63,6 +64,9 @@ void mask_line(std::string_view line, std::string& out) {
     if (const size_t token = known_token(line, word)) {
       out += redacted;
       line.remove_prefix(token);
+    } else if (line.starts_with("://") && has_password(before(line.substr(0, 1000), " "))) {
+      out.append(line.substr(0, line.find(':', 1) + 1)).append(redacted);
+      line.remove_prefix(line.find('@'));
     } else if (const std::string_view value = secret_value(word, line.substr(word.size())); !value.empty()) {
       out.append(line.begin(), value.begin()).append(redacted);
       line = {value.end(), line.end()};
@@ -94,31 +98,13 @@ std::string mask_secrets(std::string_view text) {
 }
 
 Strings lines_of(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_bom(text);
   if (text.empty()) return {};
   const std::string masked = mask_secrets(text.substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)));
   Strings lines;
   for (const std::string_view line : split(masked, '\n'))
     lines.emplace_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
   return lines;
-}
-
-std::optional<std::string> decode_base64(std::string_view text) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  if (text.size() % 4 != 0) return std::nullopt;
-  std::string bytes;
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char c : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const size_t value = digits.find(c);
-    if (value == std::string_view::npos) return std::nullopt;
-    bits = bits << 6 | static_cast<uint32_t>(value);
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count & 0xFF);
-  }
-  return bytes;
 }
 
 }  // namespace muster::mcp

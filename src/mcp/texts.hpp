@@ -15,6 +15,4 @@ std::string mask_secrets(std::string_view text);
 /// Masked, and without a byte order mark and the line ends of either kind.
 Strings lines_of(std::string_view text);
 
-std::optional<std::string> decode_base64(std::string_view text);
-
 }  // namespace muster::mcp

@@ -9,7 +9,7 @@
 namespace muster {
 
 bool is_label_value(std::string_view text) {
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c); };
+  const auto plain = [](char c) { return is_plain(c); };
   return !text.empty() && text.size() <= 63 && plain(text.front()) && plain(text.back()) &&
          std::ranges::all_of(text, [&](char c) { return plain(c) || c == '-' || c == '_' || c == '.'; });
 }

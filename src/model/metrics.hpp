@@ -38,6 +38,7 @@ inline constexpr Metric cpus_present{"host.cpu.present", "CPUs"};
 inline constexpr Metric cpu_smt{"host.cpu.smt"};
 inline constexpr Metric memory_total{"host.memory.total", "GiB"};
 inline constexpr Metric memory_available{"host.memory.available", "GiB"};
+inline constexpr Metric memory_retired{"host.memory.retired", "bytes"};
 inline constexpr Metric numa_cpus{"host.numa.cpus", "CPUs"};
 inline constexpr Metric numa_memory{"host.numa.memory", "GiB"};
 inline constexpr Metric edac_corrected{"host.edac.corrected", "errors", counter};

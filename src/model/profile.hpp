@@ -78,6 +78,14 @@ struct Profile {
 
   std::vector<Expectation> expectations;
   Assumptions assumed;
+
+  /// In place of any for the same reading and method.
+  void expect(Expectation expected) {
+    std::erase_if(expectations, [&](const Expectation& old) {
+      return old.reading == expected.reading && old.method == expected.method;
+    });
+    expectations.push_back(std::move(expected));
+  }
 };
 
 }  // namespace muster

@@ -1,10 +1,10 @@
 #include "model/run.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/random.hpp"
 #include "model/metrics.hpp"
 
 namespace muster {
@@ -34,10 +34,9 @@ Status Run::verdict() const {
   return as_verdict(worst);
 }
 
-int Run::exit_code() const {
-  const Status worst = verdict();
-  if (worst == Status::unknown) return 3;
-  return worst == Status::fail || (strict && worst == Status::warn) ? 1 : 0;
+int exit_code_of(Status verdict, bool strict) {
+  if (verdict == Status::unknown) return 3;
+  return verdict == Status::fail || (strict && verdict == Status::warn) ? 1 : 0;
 }
 
 std::string_view Run::scheduler() const {
@@ -55,7 +54,7 @@ Run start_run(std::string command) {
   run.started = wall_seconds();
   std::string stamp = iso_time(run.started);
   std::erase_if(stamp, [](char c) { return !is_digit(c); });
-  run.id = fmt("{}-{}-{:04x}", stamp.substr(0, 8), stamp.substr(8), std::random_device()() & 0xffff);
+  run.id = fmt("{}-{}-{}", stamp.substr(0, 8), stamp.substr(8), random_hex(4));
   return run;
 }
 

@@ -42,6 +42,12 @@ struct Finding {
 /// The cause of a finding that a waiver has turned into a skip.
 inline constexpr std::string_view waived_cause = "waived";
 
+/// What a run of `muster bench llm` is stored as.
+inline constexpr const char* llm_bench_command = "bench";
+
+/// 0 fit, 1 a fault, 3 could not tell.
+int exit_code_of(Status verdict, bool strict = false);
+
 struct Node {
   std::string name;
   std::string profile;
@@ -81,8 +87,7 @@ struct Run {
   /// It measured the traffic between live nodes, and judged nothing else of them.
   bool is_of_traffic() const { return command == "fabric" || command == "bench collective"; }
   Status verdict() const;
-  /// 0 fit, 1 a fault, 3 could not tell.
-  int exit_code() const;
+  int exit_code() const { return exit_code_of(verdict(), strict); }
   /// "slurm" or "kube" if the nodes were reached through it or run its agent; else "".
   std::string_view scheduler() const;
   /// The id's last part, which commands accept for the whole.

@@ -1,13 +1,12 @@
 #include "node/log_follower.hpp"
 
 #include <fcntl.h>
-#include <sys/klog.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "formats/kernel_log.hpp"
+#include "node/kernel_ring.hpp"
 
 namespace muster {
 namespace {
@@ -16,14 +15,7 @@ namespace {
 constexpr size_t most_bytes = 256 << 10;
 
 /// The newest lines of the kernel's ring. None without the right to read it.
-std::optional<std::string> tail_of_ring() {
-  constexpr int read_all = 3;
-  std::string text(32 << 10, '\0');
-  const int size = klogctl(read_all, text.data(), static_cast<int>(text.size()));
-  if (size < 0) return std::nullopt;
-  text.resize(static_cast<size_t>(size));
-  return text;
-}
+std::optional<std::string> tail_of_ring() { return ring_text(32 << 10); }
 
 }  // namespace
 
@@ -49,19 +41,7 @@ LogFollower::LogFollower(const Machine& machine)
   }
 }
 
-std::string LogFollower::read_device() {
-  std::string text;
-  std::array<char, 8192> record;
-  while (text.size() < most_bytes) {
-    const ssize_t got = read(device_.get(), record.data(), record.size());
-    if (got > 0) {
-      text.append(record.data(), static_cast<size_t>(got));
-    } else if (got == 0 || errno != EPIPE) {
-      break;
-    }
-  }
-  return text;
-}
+std::string LogFollower::read_device() { return read_records(device_, most_bytes).value_or(""); }
 
 std::string LogFollower::read_ring() { return lines_since(*last_line_, tail_of_ring().value_or("")); }
 

@@ -1,7 +1,6 @@
 // Whatever changes a machine or a cloud is first a plan, which can be printed and reviewed, and then applied.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -22,8 +21,8 @@ struct Step {
 
 using Plan = std::vector<Step>;
 
-/// A command as a shell would take it.
-std::string shell_words(const Strings& command);
+inline constexpr const char* nothing_changed = "Nothing was changed. Add --yes to do this.\n";
+
 std::string describe(const Plan& plan);
 /// Runs the commands of one step. Throws std::runtime_error at the first that fails.
 void apply(const Step& step);

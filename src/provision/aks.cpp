@@ -1,10 +1,11 @@
 // Azure Kubernetes Service: the cluster, its GPU pools, and muster's images.
 
 #include "base/format.hpp"
-#include "plan/plan.hpp"
+#include "base/machine.hpp"
 #include "provision/aks_network.hpp"
 #include "provision/aks_software.hpp"
 #include "provision/azure_platform.hpp"
+#include "provision/bundle.hpp"
 #include "provision/folder.hpp"
 
 namespace muster::provision {
@@ -37,7 +38,7 @@ class Aks final : public AzurePlatform {
                    .spare_addresses = AksNetwork::spare_nodes,
                    .pool = check_pool,
                    .network = [this](YamlMap& own) { network_.read(own, spec); },
-                   .storage = [this](YamlMap& own) { read_flag(own, "nvme", local_nvme_); }});
+                   .storage = [this](YamlMap& own) { own.read("nvme", local_nvme_); }});
     if (!in.has("network")) network_.check_room(in, "pools", spec);
     name = spec.name;
     in.read("namespace", name_space_);
@@ -183,7 +184,7 @@ class Aks final : public AzurePlatform {
       const std::string state = text_at(there, "provisioningState");
       if (state.ends_with("ing")) throw NotYet(fmt("the pool is {}", state));
       const std::string size = text_at(there, "vmSize");
-      const double nodes = number_of(member(there, "count"));
+      const double nodes = number_in(there, "count");
       if (!equal_ignoring_case(size, pool.size))
         throw std::runtime_error(fmt(
             "the pool has machines of size {}, which cannot change; give the new size a pool of another name",
@@ -212,7 +213,7 @@ class Aks final : public AzurePlatform {
     Strings command{"env",
                     "KUBECONFIG=" + kubeconfig,
                     "MUSTER_HOME=" + file("history"),
-                    (program_folder() / "muster").str(),
+                    own_program(),
                     "check",
                     "--kube",
                     "--namespace",
@@ -245,7 +246,7 @@ class Aks final : public AzurePlatform {
     std::vector<Component> parts;
     for (const Pool& pool : spec.pools) {
       const Json there = pool_of(pool);
-      const double nodes = number_of(member(there, "count"));
+      const double nodes = number_in(there, "count");
       const std::string state = there.is_null() ? "absent"
                                 : text_at(there, "powerState/code") == "Stopped"
                                     ? "Stopped"

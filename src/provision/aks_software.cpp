@@ -205,10 +205,11 @@ class Installer {
 
 void AksSoftware::add_to(Blueprint& blueprint) const {
   const std::string pending = fmt("owner=helm,{},status in (pending-install,pending-upgrade)", release_label);
-  blueprint.tasks.push_back({"clear",
-                             "unfinished releases",
-                             "a helm that was killed leaves a record that bars any other",
-                             {{kubectl({"delete", "secret", "--all-namespaces", "--selector", pending})}}});
+  blueprint.tasks.push_back(
+      {"clear",
+       "unfinished releases",
+       "a helm that was killed leaves a record that bars any other",
+       {{kubectl({"delete", "secret", "--all-namespaces", "--selector", pending, "--interactive=false"})}}});
   Installer installer(*this, blueprint);
   installer.drivers();
   installer.schedulers();

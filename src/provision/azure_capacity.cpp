@@ -101,8 +101,8 @@ Strings obstacles_to(const Demand& demand, Strings& unknown) {
       unknown.push_back(quota + " is not listed, so was not checked");
       continue;
     }
-    const double limit = number_of(member(*usage, "limit"));
-    const double used = number_of(member(*usage, "currentValue"));
+    const double limit = number_in(*usage, "limit");
+    const double used = number_in(*usage, "currentValue");
     // Azure ML writes -1 for no limit.
     if (limit < 0 || used + wanted <= limit) continue;
     obstacles.push_back(

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/base64.hpp"
 #include "base/format.hpp"
 #include "provision/folder.hpp"
 #include "provision/runner.hpp"
@@ -19,21 +20,6 @@ Json ask(const Strings& arguments) {
   const Completed done = run_az(arguments);
   if (!done.ok()) fail(explain_failure(done));
   return answer_of(done);
-}
-
-std::string decode_base64url(std::string_view text) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-  std::string bytes;
-  uint32_t held = 0;
-  int bits = 0;
-  for (const char c : before(text, "=")) {
-    held = held << 6 | static_cast<uint32_t>(digits.find(c) & 63);
-    bits += 6;
-    if (bits < 8) continue;
-    bits -= 8;
-    bytes += static_cast<char>(held >> bits);
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -76,7 +62,7 @@ Operator current_operator(const std::string& subscription) {
   const Json answer = Json::parse(done.output, nullptr, false);
   const Json& token = member(answer, "accessToken");
   const std::string payload(before(after(token.is_string() ? token.get<std::string>() : "", "."), "."));
-  const Json claims = Json::parse(decode_base64url(payload), nullptr, false);
+  const Json claims = Json::parse(decode_base64(payload).value_or(""), nullptr, false);
   Operator found{text_at(claims, "oid"), text_at(claims, "ipaddr")};
   if (found.object_id.empty())
     throw std::runtime_error("az's token does not say whose it is; run `az login`");

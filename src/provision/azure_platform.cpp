@@ -4,10 +4,11 @@
 
 #include <unistd.h>
 
-#include <random>
-
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
+#include "base/random.hpp"
+#include "provision/bundle.hpp"
 #include "provision/folder.hpp"
 
 namespace muster::provision {
@@ -104,7 +105,7 @@ void AzurePlatform::learn_group(const std::string& group) {
     throw std::runtime_error(
         fmt("{} has lost its tag {}, which ends its resources' names; put it back", group, suffix_tag));
   facts[group == spec.group ? "suffix" : "storageSuffix"] =
-      found.is_null() ? fmt("{:08x}", std::random_device()()) : text_at(tags, suffix_tag);
+      found.is_null() ? random_hex(8) : text_at(tags, suffix_tag);
 }
 
 void AzurePlatform::check_region() {
@@ -153,7 +154,7 @@ Blueprint AzurePlatform::begin(const Needs& needs) {
          learn_operator();
          learn_group(spec.group);
          learn_group(spec.storage_group());
-         facts["run"] = fmt("muster-{:.0f}-{:04x}", wall_seconds(), std::random_device()() & 0xffff);
+         facts["run"] = fmt("muster-{:.0f}-{}", wall_seconds(), random_hex(4));
          needs.check();
        }});
   blueprint.tasks.push_back(

@@ -24,11 +24,6 @@ constexpr std::array lustre_tiers{Tier{"40", 48, 12768}, Tier{"125", 16, 4096}, 
                                   Tier{"500", 4, 1024}};
 constexpr std::array netapp_tiers{Tier{"Standard", 1, 100}, Tier{"Premium", 1, 100}, Tier{"Ultra", 1, 100}};
 
-bool made_of(std::string_view text, std::string_view others) {
-  return std::ranges::all_of(
-      text, [&](char c) { return is_letter(c) || is_digit(c) || contains(others, {&c, 1}); });
-}
-
 std::string shown(const std::string& text) { return printable(text, 60); }
 
 void read_place(YamlMap& in, AzureSpec& spec) {
@@ -57,7 +52,7 @@ void read_place(YamlMap& in, AzureSpec& spec) {
   std::string group;
   in.read("resource_group", group);
   // AKS allows 80 for the group of its nodes, which is named after this one.
-  if (group.size() > 70 || !made_of(group, "-_.()") || group.ends_with('.') || group.starts_with('-')) {
+  if (group.size() > 70 || !is_made_of(group, "-_.()") || group.ends_with('.') || group.starts_with('-')) {
     in.complain("resource_group",
                 "'resource_group' must be up to 70 letters, digits and - _ . ( ), with no "
                 "hyphen first and no dot last");
@@ -98,7 +93,7 @@ void read_system(YamlMap& in, Machines& system) {
   const size_t digit = system.size.find_first_of("123456789");
   const double cores =
       digit == std::string::npos ? 0 : leading_number(before(system.size.substr(digit), "e")).value_or(0);
-  if (!system.size.starts_with("Standard_") || !made_of(system.size, "_") || cores < 4 || cores > 128) {
+  if (!system.size.starts_with("Standard_") || !is_made_of(system.size, "_") || cores < 4 || cores > 128) {
     in.complain("system_size", "'system_size' must be a size with 4 to 128 cores, such as Standard_D4s_v5");
   } else {
     system.cores_each = static_cast<int>(cores);
@@ -172,14 +167,8 @@ void check_room(YamlMap& in, const std::string& key, const AzureSpec& spec, cons
 }  // namespace
 
 bool is_name(std::string_view text, size_t shortest, size_t longest, std::string_view others) {
-  return text.size() >= shortest && text.size() <= longest && text == lower(text) && made_of(text, others) &&
-         is_letter(text.front()) && made_of(text.substr(text.size() - 1), "");
-}
-
-void read_flag(YamlMap& in, const std::string& key, bool& into) {
-  std::optional<bool> flag;
-  in.read(key, flag);
-  into = flag.value_or(into);
+  return text.size() >= shortest && text.size() <= longest && text == lower(text) &&
+         is_made_of(text, others) && is_letter(text.front()) && is_made_of(text.substr(text.size() - 1), "");
 }
 
 bool read_range(YamlMap& in, const std::string& key, AddressRange& into, int longest) {
@@ -219,7 +208,7 @@ void AzureSpec::read(YamlMap& in, const AzureRules& rules) {
     if (rules.network) rules.network(own);
   });
   if (!in.has("network")) check_room(in, "pools", *this, rules);
-  read_flag(in, "monitoring", monitoring);
+  in.read("monitoring", monitoring);
   versions.amend(in);
 }
 

@@ -72,7 +72,6 @@ struct AzureSpec {
 
 /// Lowercase letters, digits and `others`, from a letter to a letter or digit.
 bool is_name(std::string_view text, size_t shortest, size_t longest, std::string_view others = "");
-void read_flag(YamlMap& in, const std::string& key, bool& into);
 /// A private range with a prefix of at most `longest`. False after a mistake, which leaves `into` alone.
 bool read_range(YamlMap& in, const std::string& key, AddressRange& into, int longest);
 

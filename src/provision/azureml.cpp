@@ -1,8 +1,8 @@
 // Azure Machine Learning: a workspace with compute clusters, whose nodes can be checked only from a job.
 
 #include "base/format.hpp"
-#include "plan/plan.hpp"
 #include "provision/azure_platform.hpp"
+#include "provision/bundle.hpp"
 #include "provision/folder.hpp"
 
 namespace muster::provision {

@@ -2,7 +2,7 @@
 // the cluster can be reached from outside, so muster gets to the scheduler by Azure's Run Command.
 
 #include "base/format.hpp"
-#include "plan/plan.hpp"
+#include "provision/bundle.hpp"
 #include "provision/cyclecloud_settings.hpp"
 #include "provision/folder.hpp"
 
@@ -20,11 +20,11 @@ class CycleCloud final : public AzurePlatform {
                      "CycleCloud Workspace has two partitions for such nodes; make 'name' gpu or hpc");
     };
     spec.read(in, {.system_nodes = 3, .pool = check_pool, .network = [this](YamlMap& own) {
-                     read_flag(own, "bastion", settings_.bastion);
+                     own.read("bastion", settings_.bastion);
                    }});
     spec.system.purpose = "CycleCloud, the scheduler and a login node";
     name = spec.name;
-    read_flag(in, "accounting", settings_.accounting);
+    in.read("accounting", settings_.accounting);
     in.read("ssh_key", settings_.key_file);
     if (!spec.netapp) {
       in.complain("storage",

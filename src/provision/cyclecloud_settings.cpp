@@ -13,12 +13,10 @@ std::string CycleCloudSettings::public_key(const std::string& cluster_file) cons
                                        : Path(cluster_file).parent() / key_file;
   }
   const auto text = path.read();
-  const auto fields =
-      words(text ? std::string_view(*text).substr(text->starts_with("\xEF\xBB\xBF") ? 3 : 0) : "");
-  const auto is_base64 = [](char c) { return is_letter(c) || is_digit(c) || contains("+/=", {&c, 1}); };
+  const auto fields = words(text ? without_bom(*text) : "");
   // Its comment is left out, since the workspace's scripts put the key in shell commands.
   if (fields.size() >= 2 && (fields[0] == "ssh-ed25519" || fields[0] == "ssh-rsa") &&
-      std::ranges::all_of(fields[1], is_base64))
+      is_made_of(fields[1], "+/="))
     return fmt("{} {}", fields[0], fields[1]);
   throw InputError(
       fmt("{}; set 'ssh_key' in {} to the .pub file of an Ed25519 or RSA key, which ssh-keygen makes",

@@ -1,4 +1,4 @@
-muster_layer(provision formats history plan report)
+muster_layer(provision formats plan report)
 set(deploy "${PROJECT_SOURCE_DIR}/deploy")
 file(GLOB_RECURSE templates CONFIGURE_DEPENDS "${deploy}/bicep/*" "${deploy}/helm/*" "${deploy}/provision/*"
      "${deploy}/ansible/roles/*" "${deploy}/ansible/files/*" "${deploy}/container/Containerfile.llm-*" "${deploy}/grafana/*"

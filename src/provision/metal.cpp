@@ -1,6 +1,7 @@
 #include "provision/metal.hpp"
 
 #include "base/format.hpp"
+#include "provision/bundle.hpp"
 #include "provision/folder.hpp"
 
 namespace muster::provision {

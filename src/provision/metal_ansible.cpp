@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "formats/host_file.hpp"
 #include "formats/json.hpp"
-#include "plan/plan.hpp"
 #include "provision/folder.hpp"
 #include "provision/metal.hpp"
 

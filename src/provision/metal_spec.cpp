@@ -13,8 +13,7 @@ namespace {
 /// For a value that goes into units, exports and mount options, none of which quote alike.
 void read_plain(YamlMap& in, const std::string& key, std::string& into, std::string_view others) {
   in.read(key, into);
-  const auto plain = [&](char c) { return is_letter(c) || is_digit(c) || contains(others, {&c, 1}); };
-  if (into.size() <= 1000 && std::ranges::all_of(into, plain) && !into.starts_with('-')) return;
+  if (into.size() <= 1000 && is_made_of(into, others) && !into.starts_with('-')) return;
   in.complain(key,
               fmt("'{}' may hold only letters, digits and {}; not '{}'", key, others, printable(into, 60)));
 }
@@ -123,10 +122,10 @@ void read_model(YamlMap& in, MetalSpec& spec) {
 MetalSpec read_metal_spec(YamlMap& in) {
   MetalSpec spec;
   read_machines(in, spec);
-  read_flag(in, "drivers", spec.drivers);
-  read_flag(in, "containers", spec.containers);
-  read_flag(in, "reboot", spec.reboot);
-  read_flag(in, "monitoring", spec.monitoring);
+  in.read("drivers", spec.drivers);
+  in.read("containers", spec.containers);
+  in.read("reboot", spec.reboot);
+  in.read("monitoring", spec.monitoring);
   in.section("tune", [&](YamlMap& own) { read_tuning(own, spec); });
   in.section("nfs", [&](YamlMap& own) { read_folder(own, spec.nfs, "filer:/export"); });
   in.section("cephfs", [&](YamlMap& own) { read_cephfs(own, spec); });

@@ -1,10 +1,7 @@
 // What is running on one's own machines, asked over SSH.
 
-#include <atomic>
-#include <future>
-
 #include "base/format.hpp"
-#include "plan/plan.hpp"
+#include "base/parallel.hpp"
 #include "provision/metal.hpp"
 
 namespace muster::provision {
@@ -75,14 +72,7 @@ std::vector<Component> ask_machine(const Inventory& inventory, size_t index, con
 
 std::vector<Component> ask_machines(const Inventory& inventory, const MetalSpec& spec) {
   std::vector<std::vector<Component>> answers(inventory.hosts.size());
-  std::atomic<size_t> next = 0;
-  std::vector<std::future<void>> askers(std::min(logins_at_once, answers.size()));
-  for (auto& asker : askers) {
-    asker = std::async(std::launch::async, [&] {
-      for (size_t i = next++; i < answers.size(); i = next++) answers[i] = ask_machine(inventory, i, spec);
-    });
-  }
-  for (auto& asker : askers) asker.get();
+  at_once(answers.size(), logins_at_once, [&](size_t i) { answers[i] = ask_machine(inventory, i, spec); });
   std::vector<Component> parts;
   for (const auto& own : answers) parts.insert(parts.end(), own.begin(), own.end());
   return parts;

@@ -116,11 +116,6 @@ std::unique_ptr<Platform> aks_platform();
 std::unique_ptr<Platform> azureml_platform();
 std::unique_ptr<Platform> cyclecloud_platform();
 
-inline Strings operator+(Strings first, const Strings& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 }  // namespace muster::provision
 
 namespace muster {

@@ -1,14 +1,13 @@
 #include "provision/provision.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.hpp"
 #include "base/enum_names.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "formats/cluster_file.hpp"
-#include "history/history.hpp"
 #include "provision/folder.hpp"
 #include "report/json_writer.hpp"
 #include "report/table.hpp"
@@ -25,7 +24,7 @@ Fd lock(const Platform& platform) {
   const Path path = platform.folder / "lock";
   Fd fd(open(path.str().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!fd) throw InputError("cannot write " + SystemError{errno, path.str()}.message());
-  if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!take_lock(fd.get()))
     throw std::runtime_error(fmt("another muster is at work on {}; wait for it to end", platform.name));
   return fd;
 }
@@ -132,11 +131,7 @@ void save_plan(const Platform& platform, const Blueprint& blueprint) {
     throw InputError(
         fmt("{} holds other files, which a plan could replace; name a new folder", printable(folder.str())));
   }
-  std::string text;
-  Output out([&](std::string_view part) { text += part; });
-  write_plan(blueprint, false, out);
-  out.flush();
-  write_files(folder, {{plan_file, text}});
+  write_files(folder, {{plan_file, rendered([&](Output& out) { write_plan(blueprint, false, out); })}});
   write_files(folder, blueprint.files);
 }
 

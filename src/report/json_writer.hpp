@@ -60,15 +60,13 @@ class JsonWriter {
   /// What `write` adds to an object, as text for fields(): for fields that many objects repeat.
   template <typename Write>
   static std::string render(const Write& write) {
-    std::string text;
-    Output out([&](std::string_view more) { text += more; });
-    JsonWriter json(out);
-    write(json);
-    out.flush();
-    return text;
+    return rendered([&](Output& out) {
+      JsonWriter json(out);
+      write(json);
+    });
   }
-  void fields(std::string_view rendered) {
-    if (!rendered.empty()) start() << rendered;
+  void fields(std::string_view text) {
+    if (!text.empty()) start() << text;
   }
   /// An array with one object on each line.
   template <typename Items, typename Write>

@@ -40,9 +40,8 @@ struct Tally {
 
 /// A node with nothing but skips is `unknown`, though no finding says so. Without a case that does, a CI
 /// system would show it as sound.
-std::vector<Finding> unspoken_verdict(const Node& node) {
-  if (std::ranges::any_of(node.findings, [](const Finding& f) { return f.status != Status::skip; }))
-    return {};
+std::vector<Finding> unspoken_verdict(const std::vector<Finding>& findings) {
+  if (std::ranges::any_of(findings, [](const Finding& f) { return f.status != Status::skip; })) return {};
   return {{.check = "verdict", .status = Status::unknown, .message = "no check had anything to judge"}};
 }
 
@@ -99,17 +98,21 @@ void write_suite(const Run& run, std::string_view name, const std::vector<Findin
 
 void write_junit(const Run& run, Output& out) {
   Tally tally;
+  const auto unspoken = run.nodes.empty() ? unspoken_verdict(run.findings) : std::vector<Finding>();
   tally.add(run.findings, run.strict);
+  tally.add(unspoken, run.strict);
   for (const Node& node : run.nodes) {
     tally.add(node.findings, run.strict);
-    tally.add(unspoken_verdict(node), run.strict);
+    tally.add(unspoken_verdict(node.findings), run.strict);
   }
   out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
       << fmt(R"(<testsuites name="muster {}" {} time="{:.3f}">)", markup_text(run.command),
              tally.attributes(), run.seconds)
       << "\n";
-  if (!run.findings.empty()) write_suite(run, run.of_live_nodes ? "fleet" : "files", run.findings, {}, out);
-  for (const Node& node : run.nodes) write_suite(run, node.name, node.findings, unspoken_verdict(node), out);
+  if (!run.findings.empty() || !unspoken.empty())
+    write_suite(run, run.of_live_nodes ? "fleet" : "files", run.findings, unspoken, out);
+  for (const Node& node : run.nodes)
+    write_suite(run, node.name, node.findings, unspoken_verdict(node.findings), out);
   out << "</testsuites>\n";
 }
 

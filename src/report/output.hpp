@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace muster {
@@ -33,5 +34,11 @@ class Output {
   Sink sink_;
   std::string buffer_;
 };
+
+using Writer = std::function<void(Output&)>;
+
+std::string rendered(const Writer& write);
+/// Whole or not at all, and with its folder.
+void write_file(const Path& path, const Writer& write);
 
 }  // namespace muster

@@ -47,7 +47,7 @@ Unit unit_of(const Metric& metric) {
 
 std::string family_name(const Metric& metric) {
   std::string name = "muster_";
-  for (const char c : metric.name) name += is_letter(c) || is_digit(c) ? to_lower(c) : '_';
+  for (const char c : metric.name) name += is_plain(c) ? to_lower(c) : '_';
   return fmt("{}{}{}", name, unit_of(metric).suffix, metric.kind == ReadingKind::counter ? "_total" : "");
 }
 

@@ -114,9 +114,20 @@ Concern fold(const std::vector<Placed>& group) {
   return concern;
 }
 
+std::string servers_headline(const Run& run) {
+  const auto count = [&](Status status) { return std::ranges::count(run.nodes, status, &Node::verdict); };
+  const std::string servers = count_of(static_cast<double>(run.nodes.size()), "server");
+  if (const auto failed = count(Status::fail); failed > 0)
+    return fmt("{} of {} failed or {} slow", failed, servers, failed == 1 ? "is" : "are");
+  if (count(Status::unknown) > 0)
+    return fmt("{} of {} could not be measured", count(Status::unknown), servers);
+  return servers + " answered every request";
+}
+
 }  // namespace
 
 std::string headline(const Run& run) {
+  if (run.command == llm_bench_command) return servers_headline(run);
   if (run.command == storage_command) return storage_headline(run);
   if (!run.of_live_nodes) return files_headline(run);
   if (run.is_of_traffic()) return traffic_headline(run);

@@ -1,8 +1,8 @@
 // What a run keeps on the nodes while it lasts: a folder with the copies in it, and a container.
 #pragma once
 
+#include "suite/context.hpp"
 #include "suite/scratch.hpp"
-#include "suite/step_run.hpp"
 
 namespace muster::suite {
 

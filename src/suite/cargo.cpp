@@ -4,6 +4,7 @@
 
 #include "base/folders.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "base/process.hpp"
 
 namespace muster::suite {
@@ -41,22 +42,15 @@ std::vector<Scratch> pack_copies(const Suite& suite) {
 }
 
 Files make_keys() {
-  std::string folder = temporary_name();
-  if (mkdtemp(folder.data()) == nullptr)
-    throw std::runtime_error("cannot make " + SystemError{errno, folder}.message());
+  const TemporaryFolder folder(temporary_root());
   Files files;
-  std::string problem;
   for (const std::string name : {"key", "host_key"}) {
-    const auto done = run_program(
-        {"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "muster-suite", "-f", folder + "/" + name}, 20);
-    if (!done || !done->ok()) problem = done ? done->failure() : done.error().message();
-    for (const std::string& file : {name, name + ".pub"}) {
-      files[file] = read_file(folder + "/" + file).value_or("");
-      unlink((folder + "/" + file).c_str());
-    }
+    const std::string path = folder.path() + "/" + name;
+    const auto done =
+        run_program({"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "muster-suite", "-f", path}, 20);
+    if (!done || !done->ok()) throw std::runtime_error("cannot make this run's keys: " + failure_of(done));
+    for (const char* ending : {"", ".pub"}) files[name + ending] = read_file(path + ending).value_or("");
   }
-  rmdir(folder.c_str());
-  if (!problem.empty()) throw std::runtime_error("cannot make this run's keys: " + problem);
   files["known_hosts"] = "muster-suite " + files.extract("host_key.pub").mapped();
   return files;
 }

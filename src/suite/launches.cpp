@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/format.hpp"
-#include "plan/plan.hpp"
 #include "suite/plan.hpp"
 
 namespace muster::suite {
@@ -13,7 +12,7 @@ namespace {
 std::string slug_of(size_t position, const Step& step) {
   std::string slug = fmt("{:02}-", position + 1);
   for (const char c : lower(step.name).substr(0, 40)) {
-    if (is_letter(c) || is_digit(c)) {
+    if (is_plain(c)) {
       slug += c;
     } else if (!slug.ends_with('-')) {
       slug += '-';

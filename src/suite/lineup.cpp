@@ -88,7 +88,6 @@ Host surveyed_host(size_t node, const std::string& name, const Observations& che
     if (gpu->text(metric::gpu_model).empty()) continue;
     ++host.gpus;
     host.gpu_vendor = gpu->text(metric::gpu_vendor);
-    host.gpu_model = printable(gpu->text(metric::gpu_model), 100);
   }
   for (const Reading* reading : survey.find_all(errand::address)) {
     host.addresses.push_back({printable(reading->peer.view(), 32),

@@ -22,7 +22,6 @@ struct Host {
   std::string architecture;
   std::string kernel;
   std::string gpu_vendor;
-  std::string gpu_model;
   int gpus = 0;
   /// Its NVLink domain, or "".
   std::string domain;

@@ -23,9 +23,7 @@ Status Outcome::verdict() const {
   return worst;
 }
 
-int Outcome::exit_code() const {
-  return verdict() == Status::fail ? 1 : verdict() == Status::unknown ? 3 : 0;
-}
+int Outcome::exit_code() const { return exit_code_of(verdict()); }
 
 const Stage* Outcome::culprit() const {
   const auto found = std::ranges::find(stages, verdict(), &Stage::status);

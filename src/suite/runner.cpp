@@ -9,6 +9,7 @@
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
 #include "suite/camp.hpp"
+#include "suite/step_run.hpp"
 
 namespace muster::suite {
 namespace {
@@ -19,11 +20,8 @@ void keep_reports(const Outcome& outcome) {
   for (const auto& [format, name] : {std::pair(ReportFormat::junit, "junit.xml"),
                                      {ReportFormat::html, "report.html"},
                                      {ReportFormat::json, "results.json"}}) {
-    FileWriter file((Path(outcome.folder) / name).str());
-    Output out([&](std::string_view text) { file.write(text); });
-    write_outcome(outcome, format, out);
-    out.flush();
-    file.commit();
+    const ReportFormat chosen = format;
+    write_file(Path(outcome.folder) / name, [&](Output& out) { write_outcome(outcome, chosen, out); });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/format.hpp"
+#include "base/machine.hpp"
 
 namespace muster::suite {
 namespace {
@@ -14,12 +15,8 @@ namespace {
 
 }  // namespace
 
-std::string temporary_name() {
-  return (environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR")) + "/muster-XXXXXX";
-}
-
 Scratch::Scratch() {
-  std::string name = temporary_name();
+  std::string name = (temporary_root() / "muster-XXXXXX").str();
   fd_ = Fd(mkostemp(name.data(), O_CLOEXEC));
   if (!fd_) fail();
   unlink(name.c_str());

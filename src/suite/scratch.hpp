@@ -19,7 +19,4 @@ class Scratch {
   Fd fd_;
 };
 
-/// A pattern for mkstemp or mkdtemp.
-std::string temporary_name();
-
 }  // namespace muster::suite

@@ -53,7 +53,7 @@ std::vector<Host> Site::preflight(const Suite& suite, Level level, Stage& stage,
   checked_ = check(level);
   store_(checked_);
   Request survey = options_.request;
-  if (survey.root == "/") survey.root = transport_.root();
+  survey.root = transport_.root_for(survey.root);
   survey.errand = {.seconds = survey.timeout, .survey = true};
   const std::vector<Answer> answers = crew_.run_on_all(survey);
 

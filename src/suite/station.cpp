@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/format.hpp"
-#include "plan/plan.hpp"
 
 namespace muster::suite {
 namespace {

@@ -7,7 +7,6 @@
 #include "base/format.hpp"
 #include "base/interrupt.hpp"
 #include "base/process.hpp"
-#include "report/report.hpp"
 #include "suite/scratch.hpp"
 #include "suite/tests.hpp"
 
@@ -124,7 +123,7 @@ class StepRun {
     std::string problem;
     for (const Strings& command : {tar, find}) {
       const auto done = run_program(command, Transport::probe_patience - 5);
-      if (!done || !done->ok()) problem = done ? done->failure() : done.error().message();
+      if (!done || !done->ok()) problem = failure_of(done);
     }
     return problem;
   }
@@ -196,35 +195,6 @@ class StepRun {
 };
 
 }  // namespace
-
-bool RunContext::note_losses(const Group& hosts, Stage& stage, Attempt& attempt) const {
-  const auto lost =
-      std::ranges::find_if(hosts, [&](size_t host) { return !site.crew().loss(node_of(host)).empty(); });
-  if (lost == hosts.end() && !interrupted()) return false;
-  attempt.status = Status::pass;
-  if (interrupted()) {
-    attempt.worsen(Status::unknown, "interrupted", "interrupted");
-    return true;
-  }
-  const std::string& name = plan.lineup.hosts[*lost].name;
-  attempt.worsen(Status::unknown, "lost", fmt("{} was lost: {}", name, site.crew().loss(node_of(*lost))));
-  stage.blame = Blame::machine;
-  stage.grounds = fmt("{} or the way to it failed.", name);
-  return true;
-}
-
-void RunContext::attach(Transcript& transcript, Job& job) {
-  job.output = [&transcript](std::string_view bytes) { transcript.add(Transcript::Stream::output, bytes); };
-  job.errors = [&transcript](std::string_view bytes) { transcript.add(Transcript::Stream::errors, bytes); };
-}
-
-void keep_page(const Run& run, const Path& file) {
-  std::string page;
-  Output out([&](std::string_view text) { page += text; });
-  write_html(run, out);
-  out.flush();
-  write_file(file, page);
-}
 
 Stage run_step(const RunContext& context, const StepPlan& planned) {
   return StepRun(context, planned).carry_out();

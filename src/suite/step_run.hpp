@@ -1,31 +1,9 @@
 // Running one step of a plan: its launches, their files, and the verdict on each.
 #pragma once
 
-#include "suite/benchmark.hpp"
-#include "suite/plan.hpp"
-#include "suite/site.hpp"
-#include "suite/transcript.hpp"
+#include "suite/context.hpp"
 
 namespace muster::suite {
-
-/// What the stages of a run share.
-struct RunContext {
-  const RunPlan& plan;
-  Site& site;
-  Path results;
-  Redactor redact;
-  Yardsticks yardsticks;
-
-  size_t node_of(size_t host) const { return plan.lineup.hosts[host].node; }
-  /// Makes the attempt unknown if the run was interrupted or one of these hosts is lost, whatever else was
-  /// seen: either makes the ranks fail. Says whether it did.
-  bool note_losses(const Group& hosts, Stage& stage, Attempt& attempt) const;
-  /// Has the job's output shown and kept.
-  static void attach(Transcript& transcript, Job& job);
-};
-
-/// Writes a check as a page.
-void keep_page(const Run& run, const Path& file);
 
 Stage run_step(const RunContext& context, const StepPlan& planned);
 

@@ -12,13 +12,9 @@ constexpr size_t most_steps = 200;
 constexpr int most_nodes = 4096;
 constexpr double longest_deadline = 7 * 86400;
 
-bool is_made_of(std::string_view text, std::string_view others) {
-  return !text.empty() && std::ranges::all_of(text, [&](char c) {
-    return is_letter(c) || is_digit(c) || contains(others, {&c, 1});
-  });
+bool is_word(std::string_view text, std::string_view others) {
+  return !text.empty() && is_made_of(text, others);
 }
-
-bool is_variable(std::string_view name) { return is_made_of(name, "_") && !is_digit(name[0]); }
 
 bool stays_inside(std::string_view path) {
   return !path.empty() && !path.starts_with('/') && !contains(fmt("/{}/", path), "/../");
@@ -53,7 +49,7 @@ void read_deadline(YamlMap& in, const std::string& key, double& into) {
 void read_folder(YamlMap& in, const std::string& key, std::string& into) {
   in.read(key, into);
   while (into.ends_with('/')) into.pop_back();
-  if (!into.starts_with('/') || !is_made_of(into, "/._-"))
+  if (!into.starts_with('/') || !is_word(into, "/._-"))
     in.complain(key, fmt("'{}' must be an absolute path below /, of letters, digits and . _ -", key));
 }
 
@@ -86,7 +82,7 @@ void read_images(YamlMap& top, Suite& suite) {
     std::string image;
     in.read(key, image);
     if (image.empty()) return;
-    if (!is_made_of(image, "/._-:@") || image.starts_with('-'))
+    if (!is_word(image, "/._-:@") || image.starts_with('-'))
       in.complain(key, fmt("'{}' is no image's name", printable(image, 80)));
     suite.images[architecture] = image;
   };
@@ -99,9 +95,7 @@ void read_images(YamlMap& top, Suite& suite) {
 void read_container(YamlMap& in, Container& container) {
   read_choice(in, "engine", container.engine);
   read_choice(in, "pull", container.pull);
-  std::optional<bool> sudo;
-  in.read("sudo", sudo);
-  container.sudo = sudo.value_or(false);
+  in.read("sudo", container.sudo);
   read_folder(in, "workdir", container.workdir);
   in.read("claim_template", container.claim_template);
   in.each("options", [&](YamlMap& item) {
@@ -118,7 +112,7 @@ Copy read_copy(YamlMap& in, const Path& source) {
   Copy copy;
   std::string from;
   require(in, "from", from, "the file or folder to copy");
-  copy.from = from.starts_with('/') ? Path(from) : source / from;
+  copy.from = within(source, from);
   copy.to = !stays_inside(from) ? "." : (copy.from / ".").exists() ? from : Path("./" + from).parent().str();
   in.read("to", copy.to);
   if (!stays_inside(copy.to))

@@ -8,6 +8,7 @@
 #include "base/clock.hpp"
 #include "base/interrupt.hpp"
 #include "base/process.hpp"
+#include "train/lines.hpp"
 #include "train/site.hpp"
 
 namespace muster::train {

@@ -12,7 +12,6 @@
 #include "judge/training.hpp"
 #include "plan/plan.hpp"
 #include "train/estimate.hpp"
-#include "train/folders.hpp"
 
 namespace muster::train {
 namespace {
@@ -129,28 +128,6 @@ Outcome run_attempt(const Job& job, Site& site, const Strings& nodes, const Path
   }
   outcome.failure = parts.empty() ? "its processes were lost" : join(parts, "; ");
   return outcome;
-}
-
-void run_stage(const Stage& stage, const Path& folder, Journal& journal) {
-  for (Strings command : stage.commands) {
-    journal.event("stage", fmt("{}: {}", stage.name, shell_words(command)));
-    if (command[0] == "muster") command[0] = own_program();
-    command.insert(command.begin(), {"sh", "-c", R"(cd "$0" && exec "$@" 2>&1)", folder.str()});
-    auto process = spawn(command);
-    if (!process) throw std::runtime_error(process.error().message());
-    process->input.close();
-    LineSplitter lines;
-    std::string last;
-    while (process->output && !interrupted()) {
-      pollfd news{process->output.get(), POLLIN, 0};
-      if (poll(&news, 1, 200) <= 0) continue;
-      lines.read(process->output, [&](std::string_view line) { journal.output(std::nullopt, last = line); });
-    }
-    if (interrupted()) process->child.signal(SIGTERM);
-    if (process->child.wait(10) != 0)
-      throw std::runtime_error(fmt("the stage {} failed: {}", stage.name, last));
-  }
-  record_finished(stage, folder);
 }
 
 }  // namespace muster::train

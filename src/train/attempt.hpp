@@ -1,4 +1,4 @@
-// One start of the training processes, watched until they end or stall; and one stage of the preparation.
+// One start of the training processes, watched until they end or stall.
 #pragma once
 
 #include "model/training.hpp"
@@ -18,8 +18,5 @@ struct Outcome {
 };
 
 Outcome run_attempt(const Job& job, Site& site, const Strings& nodes, const Path& folder, Journal& journal);
-
-/// Throws std::runtime_error if it fails.
-void run_stage(const Stage& stage, const Path& folder, Journal& journal);
 
 }  // namespace muster::train

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "train/folders.hpp"
+#include "base/folders.hpp"
 
 namespace muster::train {
 namespace {

@@ -4,8 +4,9 @@
 
 #include "base/clock.hpp"
 #include "base/interrupt.hpp"
+#include "base/machine.hpp"
 #include "train/crew.hpp"
-#include "train/folders.hpp"
+#include "train/embedded.hpp"
 
 namespace muster::train {
 namespace {
@@ -131,14 +132,13 @@ class CrewSite final : public Site {
       changes.push_back(fill("exclude_node.json", {{"replica", replica}, {"node", yaml_quoted(node)}}));
       if (job_.nodes == 1) break;
     }
-    const Path bundled = program_folder() / "kubectl";
+    const Path bundled = Path(own_program()).parent() / "kubectl";
     const auto done = run_program({bundled.exists() ? bundled.str() : "kubectl", "patch",
                                    "pytorchjobs.kubeflow.org/" + environment("MUSTER_JOB"), "--type=json",
                                    fmt("--patch=[{}]", join(changes, ","))},
                                   60);
     if (!done || !done->ok())
-      throw std::runtime_error(
-          fmt("cannot keep the job off {}: {}", node, done ? done->failure() : done.error().message()));
+      throw std::runtime_error(fmt("cannot keep the job off {}: {}", node, failure_of(done)));
     barred_.push_back(node);
   }
 

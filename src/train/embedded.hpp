@@ -2,11 +2,21 @@
 #pragma once
 
 #include "base/embedded.hpp"
+#include "base/marks.hpp"
 
 namespace muster {
 
 EmbeddedFiles recipe_files();
 EmbeddedFiles train_files();
 EmbeddedFiles training_chart_files();
+
+namespace train {
+
+/// A file of src/train/files with each {{name}} replaced. What is put in is not searched again.
+inline std::string fill(std::string_view file, const std::map<std::string_view, std::string>& values) {
+  return fill_marks(embedded_content(train_files(), file), values);
+}
+
+}  // namespace train
 
 }  // namespace muster

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "plan/plan.hpp"
-
 namespace muster::train {
 namespace {
 

@@ -71,8 +71,13 @@ GpuType local_gpus() {
   GpuType type = find_gpu_type(name).value_or(GpuType{name, {}});
   type.hardware.memory_gib = std::floor(*leading_number(answer->output) / 1024 * 10) / 10;
   size_t count = split(trim(answer->output), '\n').size();
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
-    count = std::min(count, trim(visible).empty() ? 0 : split(visible, ',').size());
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    // CUDA stops at the first entry that is no GPU, such as -1.
+    const auto entries = split(visible, ',');
+    const auto end = std::ranges::find_if(
+        entries, [](std::string_view e) { return trim(e).empty() || trim(e)[0] == '-'; });
+    count = std::min(count, static_cast<size_t>(end - entries.begin()));
+  }
   type.hardware.gpus_per_node = static_cast<int64_t>(count);
   return type;
 }

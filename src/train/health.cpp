@@ -1,9 +1,9 @@
 #include "train/health.hpp"
 
 #include "base/host_list.hpp"
+#include "base/machine.hpp"
 #include "base/process.hpp"
 #include "formats/readers.hpp"
-#include "train/folders.hpp"
 
 namespace muster::train {
 namespace {
@@ -49,8 +49,7 @@ std::vector<Health> check_health(const Job& job, const Path& plan, const Strings
   // The check keeps its own deadlines; this one is for a deep check that has lost them.
   const auto done = run_program(command, 3600);
   if (!done || !done->output.starts_with('{'))
-    throw std::runtime_error("the nodes could not be checked: " +
-                             (done ? done->failure() : done.error().message()));
+    throw std::runtime_error("the nodes could not be checked: " + failure_of(done));
   std::vector<Health> all;
   for (const Node& node : read_saved_run(done->output).nodes) all.push_back(health_of(node));
   return all;

@@ -24,9 +24,6 @@ struct Model {
   int64_t heads = 0;
   int64_t sequence = 0;
   int64_t vocabulary = 0;
-
-  /// A command of the user's may leave it out.
-  bool known() const { return layers > 0; }
 };
 
 struct Hardware {

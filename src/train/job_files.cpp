@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "plan/plan.hpp"
+#include "base/machine.hpp"
 #include "train/embedded.hpp"
-#include "train/folders.hpp"
 #include "train/frameworks.hpp"
 #include "train/stages.hpp"
 
@@ -153,8 +152,8 @@ Strings container_options(const Job& job, const Path& folder) {
   Strings mounts = job.list("image.mounts");
   for (const std::string& path : paths) mounts.push_back(path + ":" + path);
   const std::string image = image_path(job);
-  return {"--container-image=" + (image.starts_with('/') ? image : (folder / image).str()),
-          "--container-mounts=" + join(mounts, ","), "--no-container-mount-home"};
+  return {"--container-image=" + within(folder, image).str(), "--container-mounts=" + join(mounts, ","),
+          "--no-container-mount-home"};
 }
 
 Files job_files(const Job& job, const Files& extra, const Path& folder, Strings& notes) {

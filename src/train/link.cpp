@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 #include <memory>
-
-#include "train/folders.hpp"
+#include "base/format.hpp"
 
 namespace muster::train {
 namespace {
@@ -46,35 +45,7 @@ bool start_listening(const Fd& socket, const addrinfo& address) {
   return bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 && listen(socket.get(), SOMAXCONN) == 0;
 }
 
-std::string first_set(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (!environment(name).empty()) return environment(name);
-  }
-  return "";
-}
-
 }  // namespace
-
-Membership::Membership(int64_t nodes)
-    : submission(first_set({"MUSTER_SUBMISSION", "AZUREML_RUN_ID"})),
-      node(first_set({"MUSTER_NODE", "AZ_BATCH_NODE_ID"})),
-      boot(Path("/proc/sys/kernel/random/boot_id").text()) {
-  if (node.empty()) node = host_name();
-  if (nodes == 1) {
-    master = "127.0.0.1";
-    return;
-  }
-  // Azure ML sets NODE_RANK. Kubeflow counts pods in RANK.
-  rank = parse_integer(first_set({"NODE_RANK", "RANK"})).value_or(-1);
-  master = environment("MASTER_ADDR");
-  port = parse_integer(environment("MASTER_PORT")).value_or(0);
-  if (rank < 0 || rank >= nodes || master.empty() || port < 1 || port > 65534) {
-    throw InputError(
-        fmt("a job of {} nodes needs NODE_RANK, MASTER_ADDR and MASTER_PORT from its scheduler; start "
-            "it with `muster train submit`",
-            nodes));
-  }
-}
 
 Fd listen_for_agents(const Membership& member) {
   const char* host = member.master.starts_with("127.") ? member.master.c_str() : nullptr;

@@ -7,7 +7,8 @@
 // No message carries a command: each agent runs the rank.sh of its own node.
 #pragma once
 
-#include "train/journal.hpp"
+#include "train/lines.hpp"
+#include "train/membership.hpp"
 
 namespace muster::train {
 
@@ -26,20 +27,6 @@ class Link {
  private:
   Fd socket_;
   LineSplitter lines_;
-};
-
-/// What the scheduler tells each node of a Kubernetes or Azure ML job.
-struct Membership {
-  /// Throws InputError if a job of several nodes is told too little.
-  explicit Membership(int64_t nodes);
-
-  std::string submission;
-  int64_t rank = 0;
-  std::string node;
-  std::string boot;
-  /// PyTorch's rendezvous. The supervisor listens on the next port.
-  std::string master;
-  int64_t port = 0;
 };
 
 /// Throws std::runtime_error.

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "base/folders.hpp"
+#include "base/machine.hpp"
 #include "base/process.hpp"
 #include "formats/cluster_file.hpp"
+#include "formats/profile_file.hpp"
 #include "formats/yaml.hpp"
-#include "train/folders.hpp"
+#include "train/embedded.hpp"
 #include "train/hardware.hpp"
 #include "train/job_files.hpp"
 #include "train/layout.hpp"
@@ -92,9 +95,7 @@ void check_environment(const Settings& settings) {
   for (const auto& [key, setting] : settings.all()) {
     if (!key.starts_with("env.") && !key.starts_with("nccl.")) continue;
     const std::string_view name = after(key, ".");
-    const auto plain = [](char c) { return is_letter(c) || is_digit(c) || c == '_'; };
-    if (is_digit(name[0]) || !std::ranges::all_of(name, plain))
-      throw settings.mistake(key, "is no variable's name; use letters, digits and _");
+    if (!is_variable(name)) throw settings.mistake(key, "is no variable's name; use letters, digits and _");
     settings.text(key);
   }
 }
@@ -153,7 +154,7 @@ JobPlan make_plan(Settings settings, const std::string& config, const std::strin
   std::map<std::string, std::string> files;
   // The nodes check themselves against the profile, and may not see the user's file.
   if (const std::string profile = settings.text("profile");
-      contains(profile, "/") || contains(profile, ".y")) {
+      !profile.empty() && embedded_content(profile_files(), lower(profile) + ".yaml").empty()) {
     files["profile.yaml"] = read_yaml_file(profile);
     settings.set("profile", (folder / "profile.yaml").str());
   }
@@ -181,7 +182,7 @@ void write_plan(const JobPlan& plan) {
                            printable((plan.folder / name).str())));
     }
   }
-  if (const std::string job = living_job(plan.folder); !job.empty())
+  if (const std::string job = life_of(plan.folder).holder; !job.empty())
     throw InputError(fmt("{} is in use by {}; end that first, or choose another folder with -o",
                          printable(plan.folder.str()), job));
   write_file(plan.folder / "job.yaml", plan.files.at("job.yaml"));
@@ -190,8 +191,7 @@ void write_plan(const JobPlan& plan) {
   const auto copied =
       run_program({"sh", "-s", own_program(), (plan.folder / "muster").str()}, 300, fill("bundle.sh", {}));
   if (!copied || !copied->ok())
-    throw std::runtime_error("cannot copy muster into the job: " +
-                             (copied ? copied->failure() : copied.error().message()));
+    throw std::runtime_error("cannot copy muster into the job: " + failure_of(copied));
 }
 
 }  // namespace muster::train

@@ -4,7 +4,6 @@
 
 #include "base/byte_size.hpp"
 #include "base/clock.hpp"
-#include "plan/plan.hpp"
 #include "report/json_writer.hpp"
 #include "train/plan.hpp"
 #include "train/stages.hpp"

@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/folders.hpp"
+#include "base/machine.hpp"
 #include "base/process.hpp"
 #include "fleet/slurm_nodes.hpp"
-#include "train/folders.hpp"
 #include "train/settings.hpp"
 
 namespace muster::train {
@@ -34,7 +35,7 @@ std::optional<Fd> lock_folder(const Path& folder) {
   Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!file) throw InputError("cannot write " + SystemError{errno, path}.message());
   // Someone who asks whether the job is alive holds it for a moment.
-  for (int tries = 0; flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
+  for (int tries = 0; !take_lock(file.get()); ++tries) {
     if (tries == 20) return std::nullopt;
     sleep_seconds(0.1);
   }
@@ -49,21 +50,17 @@ std::optional<std::string> slurm_job_state(const std::string& id) {
   return printable(before(answer->output, " (None)"));
 }
 
-std::string living_job(const Path& folder) {
+Life life_of(const Path& folder) {
+  const std::string locker = printable((folder / "lock").text(), 100);
+  bool certain = after(locker, " on ") == host_name();
   if (const std::string id = printable((folder / "slurm-job").text()); !id.empty()) {
-    if (const std::string state = slurm_job_state(id).value_or(""); !state.empty())
-      return fmt("Slurm job {}, {}", id, state);
+    const auto state = slurm_job_state(id);
+    if (state && !state->empty()) return {fmt("Slurm job {}, {}", id, *state)};
+    certain = state.has_value();
   }
   const Fd file(open((folder / "lock").str().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file || flock(file.get(), LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) return "";
-  const std::string holder = printable((folder / "lock").text(), 100);
-  return holder.empty() ? "another muster" : holder;
-}
-
-bool can_tell_life(const Path& folder) {
-  if (const std::string id = (folder / "slurm-job").text(); !id.empty())
-    return slurm_job_state(id).has_value();
-  return after((folder / "lock").text(), " on ") == host_name();
+  if (!file || flock(file.get(), LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) return {"", certain};
+  return {locker.empty() ? "another muster" : locker};
 }
 
 }  // namespace muster::train

@@ -26,10 +26,14 @@ std::optional<Fd> lock_folder(const Path& folder);
 /// Such as "PENDING (Priority)"; empty if the job has ended. Null if Slurm cannot be asked.
 std::optional<std::string> slurm_job_state(const std::string& id);
 
-/// "Slurm job 12" or "process 345", if one is queued for the folder or runs in it.
-std::string living_job(const Path& folder);
-/// Whether an empty answer of living_job() can be trusted on this machine, which may have no Slurm, or not
-/// see another's locks.
-bool can_tell_life(const Path& folder);
+struct Life {
+  /// "Slurm job 12" or "process 345", if one is queued for the folder or runs in it.
+  std::string holder;
+  /// That there is none can be trusted. This machine may get no answer from Slurm, or not see another's
+  /// locks.
+  bool certain = true;
+};
+
+Life life_of(const Path& folder);
 
 }  // namespace muster::train

@@ -11,8 +11,7 @@ namespace {
 bool is_auto(const std::string& text) { return text.empty() || equal_ignoring_case(text, "auto"); }
 
 std::string yaml_key(std::string_view key) {
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-'; };
-  const bool word = !key.empty() && is_letter(key[0]) && std::ranges::all_of(key, plain);
+  const bool word = !key.empty() && is_letter(key[0]) && is_made_of(key, "_-");
   return word && !contains(Strings{"null", "true", "false", "on", "off", "yes", "no"}, lower(key))
              ? std::string(key)
              : yaml_quoted(key);

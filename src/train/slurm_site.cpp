@@ -14,6 +14,7 @@
 #include "fleet/slurm_nodes.hpp"
 #include "train/job_files.hpp"
 #include "train/journal.hpp"
+#include "train/lines.hpp"
 #include "train/run_state.hpp"
 #include "train/site.hpp"
 
@@ -25,8 +26,7 @@ std::string ask_slurm(const Strings& command) {
   for (int tries = 1;; ++tries) {
     const auto done = run_program(command, 60);
     if (done && done->ok()) return done->output;
-    if (tries == 4)
-      throw std::runtime_error(fmt("{}: {}", command[0], done ? done->failure() : done.error().message()));
+    if (tries == 4) throw std::runtime_error(fmt("{}: {}", command[0], failure_of(done)));
     sleep_seconds(0.3);
   }
 }

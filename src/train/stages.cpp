@@ -1,22 +1,19 @@
 #include "train/stages.hpp"
 
-#include <algorithm>
+#include <poll.h>
 
-#include "plan/plan.hpp"
-#include "train/folders.hpp"
+#include <algorithm>
+#include <csignal>
+
+#include "base/folders.hpp"
+#include "base/interrupt.hpp"
+#include "base/machine.hpp"
+#include "base/process.hpp"
 #include "train/frameworks.hpp"
+#include "train/lines.hpp"
 
 namespace muster::train {
 namespace {
-
-Strings operator+(Strings first, const Strings& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Path within(const Path& folder, const std::string& path) {
-  return path.starts_with('/') ? Path(path) : folder / path;
-}
 
 /// Beside the result, so that jobs that share their data share this too.
 Path receipt_of(const Stage& stage, const Path& folder) {
@@ -138,6 +135,28 @@ void record_finished(const Stage& stage, const Path& folder) {
   if (!within(folder, stage.result).exists())
     throw std::runtime_error(fmt("the stage {} left no {}", stage.name, printable(stage.result)));
   write_file(receipt_of(stage, folder), receipt_text(stage));
+}
+
+void run_stage(const Stage& stage, const Path& folder, Journal& journal) {
+  for (Strings command : stage.commands) {
+    journal.event("stage", fmt("{}: {}", stage.name, shell_words(command)));
+    if (command[0] == "muster") command[0] = own_program();
+    command.insert(command.begin(), {"sh", "-c", R"(cd "$0" && exec "$@" 2>&1)", folder.str()});
+    auto process = spawn(command);
+    if (!process) throw std::runtime_error(process.error().message());
+    process->input.close();
+    LineSplitter lines;
+    std::string last;
+    while (process->output && !interrupted()) {
+      pollfd news{process->output.get(), POLLIN, 0};
+      if (poll(&news, 1, 200) <= 0) continue;
+      lines.read(process->output, [&](std::string_view line) { journal.output(std::nullopt, last = line); });
+    }
+    if (interrupted()) process->child.signal(SIGTERM);
+    if (process->child.wait(10) != 0)
+      throw std::runtime_error(fmt("the stage {} failed: {}", stage.name, last));
+  }
+  record_finished(stage, folder);
 }
 
 }  // namespace muster::train

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "train/job.hpp"
+#include "train/journal.hpp"
 
 namespace muster::train {
 
@@ -26,5 +27,7 @@ void record_finished(const Stage& stage, const Path& folder);
 
 /// The squashed image that pyxis starts.
 std::string image_path(const Job& job);
+/// Throws std::runtime_error if it fails.
+void run_stage(const Stage& stage, const Path& folder, Journal& journal);
 
 }  // namespace muster::train

@@ -31,7 +31,10 @@ TrainingLog read_pod_log(const Job& job) {
   if (!job.text("kube.namespace").empty()) command.push_back("--namespace=" + job.text("kube.namespace"));
   const auto done = run_program(command, 120);
   if (!done || !done->ok()) {
-    const std::string why = done ? done->failure() : done.error().message();
+    const std::string why = failure_of(done);
+    // Those two are a pod that is yet to be made, and one that is yet to start.
+    if (!done || (!contains(done->errors, "(NotFound)") && !contains(done->errors, "(BadRequest)")))
+      throw std::runtime_error("cannot read the job's log: " + why);
     return {.events = {{wall_seconds(), "submitted", "its first pod has no log: " + why}}};
   }
   TrainingLogReader reader;
@@ -45,11 +48,11 @@ TrainingLog read_pod_log(const Job& job) {
 void add_word_of_scheduler(const Path& folder, TrainingLog& log) {
   const std::string kind = log.events.empty() ? "" : log.events.back().kind;
   if (contains(Strings{"finished", "failed"}, kind)) return;
-  const std::string job = living_job(folder);
+  const auto [job, certain] = life_of(folder);
   // The training job waits while another prepares its data.
   if (contains(job, "PENDING") && (kind != "stage" || !contains(job, "Dependency")))
     log.events.push_back({wall_seconds(), "submitted", job});
-  if (!job.empty() || kind == "stopped" || !can_tell_life(folder)) return;
+  if (!job.empty() || kind == "stopped" || !certain) return;
   // It may have ended in order just now.
   log = read_log((folder / "train.log").str());
   const std::string last = log.events.empty() ? "" : log.events.back().kind;
@@ -76,7 +79,7 @@ TrainingLog read_folder(const Path& folder) {
         "this job's train.log is on Azure ML's storage; read it with `az ml job stream --name NAME "
         ">train.log`, and give muster that file");
   }
-  const std::string living = living_job(folder);
+  const std::string living = life_of(folder).holder;
   return {.events = {{wall_seconds(), "submitted", living.empty() ? "it has not started" : living}}};
 }
 
@@ -84,7 +87,7 @@ TrainingLog read_folder(const Path& folder) {
 
 Status JobStatus::verdict() const { return Run{.findings = summary.findings}.verdict(); }
 
-int JobStatus::exit_code() const { return Run{.findings = summary.findings}.exit_code(); }
+int JobStatus::exit_code() const { return exit_code_of(verdict()); }
 
 bool JobStatus::reached_its_end(bool prepare_only) const {
   if (!prepare_only) return summary.state == TrainingState::finished;
@@ -116,11 +119,13 @@ void wait_for_job(const Path& folder, int64_t from, const std::function<void(std
   const Fd file(open((folder / "train.log").str().c_str(), O_RDONLY | O_CLOEXEC));
   lseek(file.get(), from, SEEK_SET);
   // Slurm's controller is shared.
-  const double pause = (folder / "slurm-job").exists() ? 3 : 0.1;
+  const bool queued = (folder / "slurm-job").exists();
+  const double pause = queued ? 3 : 0.1;
   std::string text;
   for (bool alive = true; alive && !interrupted();) {
     sleep_seconds(pause);
-    alive = !living_job(folder).empty();
+    const Life life = life_of(folder);
+    alive = !life.holder.empty() || (queued && !life.certain);
     while (read_some(file.get(), text)) {
       const size_t whole = text.rfind('\n') + 1;
       for (const std::string_view line : split(std::string_view(text).substr(0, whole), '\n')) {

@@ -6,7 +6,7 @@
 #include "base/clock.hpp"
 #include "base/format.hpp"
 #include "report/escape.hpp"
-#include "train/folders.hpp"
+#include "train/embedded.hpp"
 #include "train/status.hpp"
 
 namespace muster::train {

@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/folders.hpp"
+#include "base/machine.hpp"
 #include "base/process.hpp"
-#include "train/folders.hpp"
 #include "train/hardware.hpp"
 #include "train/journal.hpp"
 #include "train/run_state.hpp"
@@ -98,7 +99,7 @@ std::string start_detached(const Strings& command, const Path& folder) {
   }
   if (pid < 0) throw std::runtime_error("cannot start the job: " + SystemError{errno, "fork"}.message());
   // Until it holds the folder's lock, it would look as if it had ended.
-  for (siginfo_t ended{}; living_job(folder).empty() && ended.si_pid == 0; sleep_seconds(0.01))
+  for (siginfo_t ended{}; life_of(folder).holder.empty() && ended.si_pid == 0; sleep_seconds(0.01))
     waitid(P_PID, static_cast<id_t>(pid), &ended, WEXITED | WNOHANG);
   return fmt("process {}", pid);
 }
@@ -107,7 +108,7 @@ std::string call(const Strings& command) {
   // az uploads the job's files first.
   const auto done = run_program(command, 1800);
   if (done && done->ok()) return last_line(done->output);
-  std::string words = done ? done->failure() : done.error().message();
+  std::string words = failure_of(done);
   if (contains(words, "name that is still in use"))
     words += fmt("; `helm uninstall {}` removes the earlier job, and leaves its checkpoints", command[2]);
   throw std::runtime_error(fmt("{} did not take the job: {}", command[0], words));

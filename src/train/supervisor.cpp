@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/folders.hpp"
 #include "base/interrupt.hpp"
 #include "train/agent.hpp"
 #include "train/attempt.hpp"
-#include "train/folders.hpp"
 #include "train/run_state.hpp"
 
 namespace muster::train {

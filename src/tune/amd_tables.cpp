@@ -10,8 +10,7 @@ namespace muster::tune {
 
 std::vector<PowerProfile> parse_profiles(std::string_view text) {
   const auto is_name = [](std::string_view word) {
-    return std::ranges::any_of(word, is_letter) &&
-           std::ranges::all_of(word, [](char c) { return is_letter(c) || is_digit(c) || c == '_'; });
+    return std::ranges::any_of(word, is_letter) && is_made_of(word, "_");
   };
   std::vector<PowerProfile> profiles;
   for (const std::string_view line : split(text, '\n')) {

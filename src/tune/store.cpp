@@ -1,14 +1,16 @@
 #include "tune/store.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/embedded.hpp"
+#include "base/folders.hpp"
 #include "base/format.hpp"
+#include "base/machine.hpp"
+#include "base/marks.hpp"
 #include "base/process.hpp"
 
 namespace muster {
@@ -25,16 +27,15 @@ constexpr const char* unit_file = "etc/systemd/system/muster-tune.service";
 constexpr const char* unit_link = "etc/systemd/system/multi-user.target.wants/muster-tune.service";
 constexpr const char* rule_file = "etc/udev/rules.d/70-muster-tune.rules";
 
-[[noreturn]] void fail(const char* doing, const Path& path) {
-  const SystemError error{errno, path.str()};
+[[noreturn]] void fail(const char* doing, const SystemError& error) {
   throw std::runtime_error(
       fmt("cannot {} {}{}", doing, error.message(), error.denied() ? "; run as root" : ""));
 }
 
-void make_folder(const Path& folder) {
-  if (folder.exists()) return;
-  make_folder(folder.parent());
-  if (mkdir(folder.str().c_str(), 0755) != 0 && errno != EEXIST) fail("make", folder);
+[[noreturn]] void fail(const char* doing, const Path& path) { fail(doing, SystemError{errno, path.str()}); }
+
+void make_system_folder(const Path& folder) {
+  if (const auto error = try_make_folder(folder, 0755)) fail("make", *error);
 }
 
 void remove_file(const Path& file) {
@@ -42,7 +43,7 @@ void remove_file(const Path& file) {
 }
 
 void put(const Path& file, std::string_view text) {
-  make_folder(file.parent());
+  make_system_folder(file.parent());
   FileWriter writer(file.str());
   writer.write(text);
   writer.commit();
@@ -79,11 +80,10 @@ void write_entries(const Path& file, const Entries& entries) {
 
 Fd Store::lock() const {
   const Path file = root_ / lock_file;
-  make_folder(file.parent());
+  make_system_folder(file.parent());
   Fd fd(open(file.str().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!fd) fail("open", file);
-  if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0)
-    throw std::runtime_error("another muster tune is at work on this machine");
+  if (!take_lock(fd.get())) throw std::runtime_error("another muster tune is at work on this machine");
   return fd;
 }
 
@@ -96,9 +96,8 @@ Strings Store::persistence_files() {
 }
 
 std::string Store::program() {
-  std::string path = Path("/proc/self/exe").resolved().str();
-  const auto plain = [](char c) { return is_letter(c) || is_digit(c) || contains("/._+-@ ", {&c, 1}); };
-  if (std::ranges::all_of(path, plain)) return path;
+  std::string path = own_program();
+  if (is_made_of(path, "/._+-@ ")) return path;
   throw InputError(fmt("a unit cannot name {}; install muster in /usr/local/bin", printable(path)));
 }
 
@@ -110,10 +109,10 @@ void Store::persist(const Entries& entries) const {
   }
   write_entries(root_ / boot_file, all);
   const std::string_view unit = embedded_content(tune_files(), "muster-tune.service");
-  put(root_ / unit_file, fmt("{}{}{}", before(unit, "@MUSTER@"), program(), after(unit, "@MUSTER@")));
+  put(root_ / unit_file, fill_marks(unit, {{"MUSTER", program()}}, "@", "@"));
   put(root_ / rule_file, embedded_content(tune_files(), "70-muster-tune.rules"));
   const Path link = root_ / unit_link;
-  make_folder(link.parent());
+  make_system_folder(link.parent());
   if (symlink("../muster-tune.service", link.str().c_str()) != 0 && errno != EEXIST) fail("make", link);
   reload_systemd();
 }

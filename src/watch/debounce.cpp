@@ -24,6 +24,9 @@ bool is_unseen(const Finding& trouble, const std::vector<Finding>& findings) {
   bool silence = false;
   bool judged = false;
   for (const Finding& finding : findings) {
+    if (finding.is_blind_spot() && finding.check == trouble.check &&
+        (finding.component.empty() || finding.component == trouble.component))
+      return trouble.status != Status::unknown;
     if (finding.status == Status::unknown) {
       const bool whole_check = finding.check == trouble.check && finding.component.empty();
       if (whole_check || (!trouble.component.empty() && finding.component == trouble.component))

@@ -60,10 +60,7 @@ std::string edition_of(const Snapshot& snapshot) {
 }
 
 void write_live_page(const Snapshot& snapshot, Output& out) {
-  std::string report;
-  Output into([&](std::string_view more) { report += more; });
-  write_html(snapshot.run, into);
-  into.flush();
+  const std::string report = rendered([&](Output& into) { write_html(snapshot.run, into); });
   // The report's policy forbids every request, and every script and style without its nonce.
   constexpr std::string_view policy = "default-src 'none';";
   const std::string_view nonce = before(after(report, "'nonce-"), "'");

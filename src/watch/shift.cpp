@@ -27,7 +27,7 @@ class Shift final : public Conversation {
         nodes_(nodes_of(transport)),
         fleet_(transport, nodes_, needs_of(orders.options).patience, base_.timeout),
         rounds_(nodes_.size()) {
-    if (base_.root == "/") base_.root = transport.root();
+    base_.root = transport.root_for(base_.root);
   }
 
   void work() {
@@ -83,10 +83,7 @@ class Shift final : public Conversation {
 
   bool follow_up(size_t index) {
     Node& node = nodes_[index];
-    // A tree under --root names its own machine.
-    const std::string_view own_name = std::as_const(node.observed).host().text(metric::host_name);
-    if (transport_.kind() == "local" && !own_name.empty() && environment("SLURMD_NODENAME").empty())
-      node.name = printable(own_name);
+    transport_.rename(node);
     Request request = base_;
     request.site_checks.clear();
     add_named(orders_.options.standards.profile_of(node), node.observed, request);

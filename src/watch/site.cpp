@@ -21,11 +21,7 @@ class Cached {
  public:
   template <typename Write>
   const std::string& get(const Write& write) {
-    std::call_once(once_, [&] {
-      Output out([&](std::string_view more) { text_ += more; });
-      write(out);
-      out.flush();
-    });
+    std::call_once(once_, [&] { text_ = rendered(write); });
     return text_;
   }
 

@@ -26,12 +26,6 @@ void require(const Strings& all, Strings& expected, std::string_view scheduler) 
     throw InputError(fmt("{} has no node {}", scheduler, printable(fold_names(expected), 200)));
 }
 
-/// sinfo flags a node that is off with ~, and one that is changing power with #, % or !.
-bool is_off(const SlurmNode& node) {
-  return node.state.find_first_of("~#%!") != std::string::npos || contains(node.state, "power") ||
-         contains(node.state, "future");
-}
-
 Strings slurm_names(const SlurmOptions& options, Strings& expected) {
   Strings all;
   Strings inside;
@@ -40,7 +34,7 @@ Strings slurm_names(const SlurmOptions& options, Strings& expected) {
     all.push_back(node.name);
     if (options.partition.empty() || contains(node.partitions, options.partition))
       inside.push_back(node.name);
-    if (is_off(node)) off.insert(node.name);
+    if (node.off) off.insert(node.name);
   }
   require(all, expected, "Slurm");
   Strings names = narrow(std::move(inside), options.nodes, "Slurm");

@@ -348,7 +348,11 @@ def failed(cluster, tmp_path):
     return own
 
 
-def test_a_drain_is_a_cordon_and_a_condition_and_resuming_undoes_both(cluster, failed):
+def test_a_drain_is_a_cordon_and_a_condition_and_resuming_undoes_both(cluster, failed, tmp_path, monkeypatch):
+    asks = {"command": "delete", "options": [{"name": "interactive", "default": "true"}]}
+    preference = {"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference", "defaults": [asks]}
+    (tmp_path / "kuberc").write_text(json.dumps(preference))
+    monkeypatch.setenv("KUBERC", str(tmp_path / "kuberc"))
     assert failed.act("drain").code == 0
     assert cordoned(cluster) == {"g1"}
     assert conditions(cluster, "g1")["MusterFault"]["message"].startswith("muster: gpu.ecc")
@@ -359,6 +363,7 @@ def test_a_drain_is_a_cordon_and_a_condition_and_resuming_undoes_both(cluster, f
     assert failed.act("resume").code == 0
     assert not cordoned(cluster)
     assert set(conditions(cluster, "g1")) == {"Ready"}
+    monkeypatch.delenv("KUBERC")
 
 
 @pytest.mark.parametrize("once_ours", [False, True])

@@ -22,8 +22,8 @@ class Slurm:
     def sh(self, script, **options):
         return self.bed.sh(self.exports + script, **options)
 
-    def muster(self, *arguments, inside=()):
-        return muster(*arguments, env=self.env, prefix=[*self.bed.enter_network, *inside])
+    def muster(self, *arguments, inside=(), env=None):
+        return muster(*arguments, env=self.env | (env or {}), prefix=[*self.bed.enter_network, *inside])
 
     def check(self, *arguments, **options):
         return self.muster("check", *self.probing, "--format", "json", *arguments, **options)
@@ -147,6 +147,10 @@ def test_drain_and_resume(slurm):
     )
     slurm.check("--hosts", "n2", "--skip", "gpu.gemm")
     assert slurm.muster("nodes", "resume", "--yes").code == 1
+    slurm.stand_ins.set({"1.mig": 1}, "127.0.9.1")
+    slurm.check("--hosts", "n2")
+    assert "was not run (gpu1 not stressed: MIG is on)" in slurm.muster("nodes", "resume", "--yes").out
+    slurm.stand_ins.set({}, "127.0.9.1")
     slurm.check("--hosts", "n2")
     assert (slurm.muster("nodes", "resume").code, list(slurm.held())) == (0, ["n2"])
     assert (slurm.muster("nodes", "resume", "--yes").code, slurm.held()) == (0, {})
@@ -175,6 +179,26 @@ def test_the_cap_refuses_all_and_counts_what_muster_already_holds(slurm):
     assert slurm.muster("nodes", "drain", "--hosts", "n2", "--yes").code == 1
     assert slurm.muster("nodes", "drain", "--max-percent", "40", "--yes").code == 0
     assert list(slurm.held()) == ["n1", "n2", "n3"]
+
+
+def test_a_partition_narrows_what_is_drained_and_listed(slurm):
+    for node in ("n1", "n8"):
+        slurm.stand_ins.set(FAULT, node)
+    slurm.check("--slurm", "--level", "quick")
+    elastic = ["--slurm", "--partition", "elastic"]
+    assert slurm.muster("nodes", "drain", *elastic, "--yes", "-o", "absent/steps").code == 2
+    assert slurm.held() == {}
+    assert (slurm.muster("nodes", "drain", *elastic, "--yes").code, list(slurm.held())) == (0, ["n8"])
+    listed = slurm.muster("nodes", "list", *elastic, "--format", "json").run["nodes"]
+    assert {node["name"] for node in listed} == {"cloud1", "n8"}
+
+
+def test_a_slow_controller_does_not_make_nodes_silent(slurm, tmp_path):
+    (tmp_path / "sinfo").write_text('#!/bin/sh\nsleep 5\nexec /usr/bin/sinfo "$@"\n')
+    (tmp_path / "sinfo").chmod(0o755)
+    slow = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    result = slurm.check("--hosts", "n[1-4]", "--timeout", "2s", env=slow)
+    assert "host.reach" not in [check for _, check, _ in result.problems]
 
 
 def test_a_reason_stays_text(slurm, tmp_path):

@@ -121,6 +121,30 @@ def test_waivers(machine, tmp_path, waiver, code):
     assert ("has expired" in result.err) == ("until" in waiver)
 
 
+def test_a_waiver_holds_for_a_saved_run_too(machine, tmp_path):
+    machine.amd(0, {"ras/umc_err_count": "ue: 1\nce: 0"})
+    saved = machine.check()
+    configure(tmp_path, waivers=[{"check": "gpu.ecc", "reason": "ticket 12", "until": "2999-01-01"}])
+    assert (saved.code, muster("judge", "-", stdin=saved.out).code) == (1, 0)
+
+
+def test_only_a_whole_check_clears_a_nodes_listed_verdict(machine):
+    def verdict():
+        return muster("nodes", "list", "--hosts", "node7", "--format", "json").run["nodes"][0]["verdict"]
+
+    machine.log("NVRM: Xid (PCI:0000:3b:00): 79, pid=1, GPU has fallen off the bus.")
+    assert (machine.check().code, machine.check("--only", "host").code, verdict()) == (1, 0, "fail")
+    machine.write("proc/sys/kernel", {"random/boot_id": "boot-2"})
+    machine.log()
+    assert (machine.check().code, verdict()) == (0, "pass")
+
+
+def test_a_drain_that_cannot_start_leaves_the_exit_code_of_the_fault(machine):
+    machine.amd(0, {"ras/umc_err_count": "ue: 1\nce: 0"})
+    result = machine.check("--drain")
+    assert (result.code, "nothing was drained" in result.err) == (1, True)
+
+
 def test_a_sites_own_checks(machine, tmp_path):
     commands = {"good": "true", "bad": "echo no licence server; exit 2", "slow": "sleep 60", "typo": "no-such-command"}
     checks = [{"name": name, "run": run, "timeout": "2s"} for name, run in commands.items()]

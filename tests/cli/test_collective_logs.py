@@ -103,6 +103,19 @@ def test_the_json_of_nccl_tests():
     assert (result.problems, "hush" in result.out) == ([("fail", "fabric.collective", "all_reduce")], False)
 
 
+@pytest.mark.parametrize(("bus", "code"), [(450, 0), (100, 1)])
+def test_pairs_that_are_all_alike_are_still_held_to_the_floor(tmp_path, bus, code):
+    for a, b in itertools.combinations("abc", 2):
+        (tmp_path / f"{a}{b}.log").write_text(log([a, b], bus))
+    result = muster("judge", *tmp_path.glob("*.log"), "--profile", "nd-h100-v5", "--format", "json")
+    assert (result.code, "floor" in result.finding("fabric.speed")["message"]) == (code, True)
+
+
+def test_an_nhc_file_leaves_the_floor_between_nodes(tmp_path):
+    (tmp_path / "nhc.conf").write_text("* || check_nccl_allreduce 460 1\n")
+    assert judge(log(bus=250), "--profile", "nd-h100-v5", "--nhc", "nhc.conf").code == 1
+
+
 def test_a_folder_of_pairs_names_the_node_or_the_path(tmp_path):
     folder = tmp_path / "pairs"
     (folder / "deeper").mkdir(parents=True)

@@ -148,6 +148,17 @@ def test_a_logged_fault_outlasts_its_log_until_repaired(machine, gpus):
     assert machine.check().code == 1
 
 
+def test_a_repair_holds_when_the_same_log_is_numbered_anew(machine, gpus):
+    gpus({"count": 2})
+    machine.log(XID)
+    machine.check()
+    muster("nodes", "repaired", "node7", "--note", "reseated")
+    machine.log("usb 1-1: reset", XID)
+    assert machine.check().code == 0
+    machine.log("usb 1-1: reset", XID, XID)
+    assert machine.check().code == 1
+
+
 def test_repeat_offenders_are_ranked_by_incident(machine, gpus):
     stand_ins = gpus({"count": 2, "sram": 1})
     for _ in range(3):

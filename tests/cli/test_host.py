@@ -61,6 +61,14 @@ def test_numa_balance_ignores_nodes_without_cpus(machine):
     assert machine.check().problems == [("warn", "host.numa", "node1")]
 
 
+def test_retired_memory(machine):
+    assert machine.check().finding("host.retired")["status"] == "skip"
+    machine.write("proc", {"meminfo": "MemTotal: 1961032704 kB\nHardwareCorrupted:     0 kB"})
+    assert machine.check().finding("host.retired")["status"] == "pass"
+    machine.write("proc", {"meminfo": "MemTotal: 1961032704 kB\nHardwareCorrupted:  2048 kB"})
+    assert "retired 2 MiB" in machine.check().finding("host.retired", status="warn")["message"]
+
+
 def test_memlock_matters_only_with_rdma(machine):
     machine.write("proc/self", {"limits": "Max locked memory         65536     65536     bytes"})
     assert machine.check().problems == []

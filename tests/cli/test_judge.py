@@ -165,6 +165,12 @@ def test_dcgm_that_could_not_run_or_skipped_everything_is_unknown():
     assert judge(DCGM3.replace("Pass", "Skip").replace("Fail", "Skip")).code == 3
 
 
+def test_dcgms_word_on_persistence_mode_hides_no_fault():
+    setting = "Persistence mode for GPU 2 is disabled. Enable it by running nvidia-smi -pm 1 as root."
+    assert judge(DCGM3.replace("A memory mismatch", setting)).run["verdict"] == "warn"
+    assert judge(DCGM3.replace("A memory mismatch", f"A memory mismatch was detected. {setting}")).code == 1
+
+
 def test_a_saved_run_meets_the_same_rules(machine, gpus):
     gpus({"count": 4, "1.tflops": 600, "2.remap_pending": 1})
     machine.port("mlx5_0", up=False)

@@ -146,9 +146,10 @@ def test_a_central_syslog_is_judged_by_host():
         f"b monitor[3]: saw {xid(79)}",
         f"c kernel: {xid(79)}",
         f"c kernel: {BOOT}",
+        "d sshd[4]: its kernel is not logged here",
     ]
     result = judge("".join(f"Feb 23 16:24:18 {line}\n" for line in lines))
-    assert result.verdicts == {"a": "fail", "b": "pass", "c": "warn"}
+    assert result.verdicts == {"a": "fail", "b": "pass", "c": "warn", "d": "warn"}
 
 
 @pytest.mark.parametrize(
@@ -161,6 +162,12 @@ def test_flaps_count_within_a_day(name, days, status):
     assert judge("".join(lines), "--only", "kernel.flaps").problems == (
         [(status, "kernel.flaps", name)] if status else []
     )
+
+
+def test_flaps_go_by_whoever_saw_more():
+    lines = ["systemd-networkd[5]: ib6: Lost carrier"] * 3 + ["kernel: mlx5_core 0000:1b:00.0 ib6: Link down"] * 6
+    text = "".join(f"2025-01-01T02:21:3{i}+0000 n {line}\n" for i, line in enumerate(lines))
+    assert judge(text, "--only", "kernel.flaps").problems == [("fail", "kernel.flaps", "ib6")]
 
 
 def test_a_log_in_reverse_is_refused():

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from cloud import GB300, H100, KEY, ROOT, STORAGE, Cloud, token
-from harness import BUILD, muster
+from harness import BUILD, REPOSITORY, muster
 
 FAMILY = "standardNDSH100v5Family"
 GROUP = f"{ROOT}/resourceGroups/training"
@@ -68,6 +68,16 @@ def test_a_job_without_a_report_is_not_excused_by_an_earlier_one(cloud):
     assert (result.code, "the job ended without a report" in result.err) == (1, True)
     cloud.set(job="Queued")
     assert "is Queued" in cloud.up("--wait", "0").err
+
+
+def test_a_bundled_muster_can_start_and_bundle_itself(cloud, tmp_path):
+    cloud.describe("azureml")
+    assert cloud.up().code == 0
+    bundled = tmp_path / "home/clusters/training/bundle/muster"
+    subprocess.run([bundled, "train", "plan", "gpt3-125m", "--on", "slurm", "-o", "job"], check=True)
+    assert f"{bundled} train run" in (tmp_path / "job/train.sbatch").read_text()
+    subprocess.run(["sh", REPOSITORY / "src/train/files/bundle.sh", bundled, "copy"], check=True)
+    subprocess.run(["copy/muster", "check", "--only", "host.cpu"], check=True)
 
 
 def test_the_job_names_each_unfit_node(cloud, tmp_path):

@@ -68,6 +68,11 @@ def test_junit_does_not_pass_a_node_of_which_nothing_is_known():
     assert outcomes(ElementTree.fromstring(result.out)[0]) == {"verdict": "error"}
 
 
+def test_junit_does_not_pass_files_of_which_nothing_is_known():
+    result = muster("judge", "-", "--only", "gpu", "--format", "junit", stdin="[    0.0] Linux version 6\n")
+    assert (result.code, ElementTree.fromstring(result.out).get("errors")) == (3, "1")
+
+
 def test_junit_keeps_any_text():
     (suite,) = ElementTree.fromstring(report("junit", [hostile_node()]).out)
     assert suite.get("name") == suite.find("*/failure").get("message") == HOSTILE

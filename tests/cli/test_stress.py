@@ -217,3 +217,14 @@ def test_stopping_muster_leaves_no_process(machine, gpus, how):
         assert (result.code, result.problems) == (3, [("unknown", "gpu.burn", f"gpu{i}") for i in range(3)])
         assert result.finding("gpu.ecc")["status"] == "pass"
     wait_until(lambda: not processes_with(stand_ins.folder), 5)
+
+
+def test_an_uncorrectable_error_on_a_link_is_a_fault(machine, gpus):
+    gpus({"count": 2, "1.peer_error": 220})
+    assert ("fail", "gpu.stress", "gpu1") in standard(machine, "--only", "nvlink.bandwidth,gpu.stress").problems
+
+
+def test_a_slow_site_check_does_not_hide_what_the_load_provoked(machine, gpus, tmp_path):
+    gpus({"count": 2, "1.uncorrected_by_load": 1})
+    (tmp_path / "muster.yaml").write_text("version: 1\nchecks: [{name: slow, run: sleep 60, timeout: 0.1s}]")
+    assert ("fail", "gpu.ecc", "gpu1") in standard(machine).problems

@@ -168,6 +168,12 @@ def test_a_file_in_use_is_not_replaced_by_nothing():
     assert "name the nodes" in result.err
 
 
+def test_a_link_that_is_given_as_a_rate_is_of_no_known_kind():
+    text = Fabric().ibnetdiscover()
+    assert "4xNDR" in text
+    assert found(topology(text.replace("4xNDR", "400Gb/s"))) == []
+
+
 def test_a_switchs_name_stays_text():
     text = Fabric(rails=1).ibnetdiscover().replace("MF0;leaf00:MQM9700/U1", 'x" Nodes=[1\x07 #\\')
     assert settings(topology(text, emit="slurm"))[0] == "SwitchName=x__Nodes__1____ Nodes=n[1-4]"
@@ -245,6 +251,7 @@ def test_without_switches_it_says_what_it_could_not_see(machine):
     fabric.install(machine, "n1")
     result = muster("topology", "--root", machine.root)
     assert (result.code, "cannot be run on a captured tree" in result.out) == (3, True)
+    assert topology(muster("topology", "--root", machine.root, "--emit", "json").out).code == 3
     guids = muster("topology", "--root", machine.root, "--emit", "guids")
     assert (guids.code, guids.out.split()) == (0, [hex(fabric.port_guid(f"n1 mlx5_{i}")) for i in (0, 1)])
 

@@ -170,6 +170,12 @@ def test_a_rank_that_crashes_or_never_starts_is_named(fleet, fault, words):
     assert words in result.finding("fabric.collective", status="fail")["message"]
 
 
+def test_a_node_with_a_broken_gpu_does_not_pass_on_its_others(fleet):
+    fleet.set({"count": 2, "ports": 2, "1.recovery": 1}, "n3")
+    result = fleet.bench(*SMALL, hosts="n[1-3]")
+    assert (result.code, list(result.verdicts.values())) == (3, ["pass", "pass", "unknown"])
+
+
 def test_a_node_that_cannot_take_part_is_left_out(fleet, tmp_path):
     (tmp_path / "ssh" / "n1").write_text("exit 255\n")
     fleet.set({"used_mib": 40000}, "n3")

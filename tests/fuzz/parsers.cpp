@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/base64.hpp"
 #include "base/byte_size.hpp"
 #include "base/clock.hpp"
 #include "base/format.hpp"
@@ -82,7 +83,7 @@ void values(const Input& input) {
   parse_byte_size(input.bytes);
   provision::AddressRange::parse(input.bytes);
   mcp::lines_of(input.bytes);
-  mcp::decode_base64(input.bytes);
+  decode_base64(input.bytes);
   tune::parse_profiles(input.bytes);
   tune::rows_under(input.bytes, "OD_SCLK:");
   tune::declared_range(input.bytes, "SCLK:");

@@ -248,6 +248,7 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
   double rate =
       source == target ? number(source, "memory_gbs", 3000) / 2 : number(current->gpu, "host_gbs", 55);
   if (source != target && source >= 0 && target >= 0) {
+    if (const double error = number(target, "peer_error"); error != 0) return static_cast<CUresult>(error);
     rate = std::min({number(source, "peer_gbs", 370), number(target, "peer_gbs", 370),
                      number(target, "from" + std::to_string(source), 370)});
   }

@@ -22,6 +22,8 @@ std::vector<Finding> survey_of(char letter) {
       return {sound, logged};
     case '?':
       return {unreached};
+    case 'b':
+      return {{"host.cpu", Status::pass}, {"gpu.ecc", Status::skip, "denied"}};
     case 'h':
       return {sound, hung};
     default:
@@ -56,6 +58,7 @@ TEST(Debounce, BelievesTheFirstSurveyTheLogAndSilenceAtOnce) {
 TEST(Debounce, SilenceClearsNoFault) {
   EXPECT_EQ(verdicts(2, "FF?????..."), "fffffffffp");
   EXPECT_EQ(verdicts(2, "FFhhhhh..."), "fffffffffp");
+  EXPECT_EQ(verdicts(2, "FFbbbbb..."), "fffffffffp");
 }
 
 TEST(Debounce, ANodeFirstReachedWithAFaultIsNeverCalledFit) {

@@ -2,9 +2,8 @@
 
 #include <fnmatch.h>
 
-#include <random>
-
 #include "base/format.hpp"
+#include "base/random.hpp"
 #include "data/files.hpp"
 
 namespace muster::data {
@@ -131,7 +130,7 @@ std::string locate_tokenizer(const std::string& name) {
   const Path folder = cache_folder() / "tokenizers" / url_encode(name, false);
   if (folder.exists()) return folder.str();
   // Several commands may be doing this at once; the first to finish provides the folder.
-  const Path own(fmt("{}.{:08x}.part", folder.str(), std::random_device()()));
+  const Path own(fmt("{}.{}.part", folder.str(), random_hex(8)));
   try {
     fetch({.name = name, .tokenizer = true, .folder = own.str()});
     move_file(own, folder);

@@ -7,7 +7,6 @@
 
 #include "base/files.hpp"
 #include "base/format.hpp"
-#include "base/interrupt.hpp"
 #include "http/loaded.hpp"
 
 namespace muster::data {
@@ -39,34 +38,17 @@ size_t take_body(const char* bytes, size_t /*one*/, size_t count, Transfer* tran
   return 0;
 }
 
-int stop_if_interrupted(void* /*data*/, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_put*/,
-                        curl_off_t /*put*/) {
-  return interrupted() ? 1 : 0;
-}
-
 }  // namespace
 
-Http::Http() : handle_(MUSTER_LOADED(libcurl(), curl_easy_init)()) {
-  if (handle_ == nullptr) throw std::bad_alloc();
+Http::Http() : handle_(open_curl(30)) {
   const auto set = MUSTER_LOADED(libcurl(), curl_easy_setopt);
-  set(handle_, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
-  set(handle_, CURLOPT_NOSIGNAL, 1L);
-  set(handle_, CURLOPT_CONNECTTIMEOUT, 30L);
   // A transfer that stalls for a minute is given up, to be tried again.
-  set(handle_, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(handle_, CURLOPT_LOW_SPEED_TIME, 60L);
-  set(handle_, CURLOPT_BUFFERSIZE, 512L * 1024);
-  set(handle_, CURLOPT_HEADERFUNCTION, take_header);
-  set(handle_, CURLOPT_WRITEFUNCTION, take_body);
-  set(handle_, CURLOPT_XFERINFOFUNCTION, stop_if_interrupted);
-  set(handle_, CURLOPT_NOPROGRESS, 0L);
-  for (const char* const name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
-    if (const std::string bundle = environment(name); !bundle.empty())
-      set(handle_, CURLOPT_CAINFO, bundle.c_str());
-  }
+  set(handle_.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(handle_.get(), CURLOPT_LOW_SPEED_TIME, 60L);
+  set(handle_.get(), CURLOPT_BUFFERSIZE, 512L * 1024);
+  set(handle_.get(), CURLOPT_HEADERFUNCTION, take_header);
+  set(handle_.get(), CURLOPT_WRITEFUNCTION, take_body);
 }
-
-Http::~Http() { MUSTER_LOADED(libcurl(), curl_easy_cleanup)(handle_); }
 
 Response Http::get(const std::string& url, const Strings& headers, const Body& body) {
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> list(nullptr,
@@ -75,11 +57,11 @@ Response Http::get(const std::string& url, const Strings& headers, const Body& b
     list.reset(MUSTER_LOADED(libcurl(), curl_slist_append)(list.release(), header.c_str()));
   Transfer transfer{body};
   const auto set = MUSTER_LOADED(libcurl(), curl_easy_setopt);
-  set(handle_, CURLOPT_URL, url.c_str());
-  set(handle_, CURLOPT_HTTPHEADER, list.get());
-  set(handle_, CURLOPT_HEADERDATA, &transfer);
-  set(handle_, CURLOPT_WRITEDATA, &transfer);
-  const CURLcode code = MUSTER_LOADED(libcurl(), curl_easy_perform)(handle_);
+  set(handle_.get(), CURLOPT_URL, url.c_str());
+  set(handle_.get(), CURLOPT_HTTPHEADER, list.get());
+  set(handle_.get(), CURLOPT_HEADERDATA, &transfer);
+  set(handle_.get(), CURLOPT_WRITEDATA, &transfer);
+  const CURLcode code = MUSTER_LOADED(libcurl(), curl_easy_perform)(handle_.get());
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (code != CURLE_OK) transfer.response.failure = MUSTER_LOADED(libcurl(), curl_easy_strerror)(code);
   transfer.response.hopeless = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
@@ -110,7 +92,7 @@ Url Url::resolve(const std::string& base, const std::string& reference) {
 std::string url_encode(std::string_view text, bool keep_slashes) {
   std::string encoded;
   for (const char c : text) {
-    const bool plain = is_letter(c) || is_digit(c) || contains("-._~", {&c, 1}) || (c == '/' && keep_slashes);
+    const bool plain = is_plain(c, keep_slashes ? "-._~/" : "-._~");
     encoded += plain ? std::string(1, c) : fmt("%{:02X}", static_cast<unsigned char>(c));
   }
   return encoded;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/text.hpp"
+#include "http/loaded.hpp"
 
 namespace muster::data {
 
@@ -32,15 +33,12 @@ class Http {
   using Body = std::function<void(const Response&, std::string_view)>;
 
   Http();
-  Http(const Http&) = delete;
-  Http& operator=(const Http&) = delete;
-  ~Http();
 
   /// `body` gets the pieces of a successful reply; what it throws is passed on.
   Response get(const std::string& url, const Strings& headers, const Body& body);
 
  private:
-  void* handle_;
+  CurlHandle handle_;
 };
 
 struct Url {

@@ -54,7 +54,7 @@ RemoteFile file_of(const Json& entry) {
   if (!path.is_string() || !stays_inside(path.get_ref<const std::string&>()))
     throw std::runtime_error(
         fmt("the listed name '{}' could lead outside the folder; nothing was fetched", text_of(path)));
-  const std::string checksum = lower(text_of(member(described, "oid")));
+  const std::string checksum = lower(text_in(described, "oid"));
   // A gated repository lists its files, but with stars for checksums.
   if (checksum.starts_with('*'))
     throw Unavailable("the repository is gated: accept its terms and set HF_TOKEN");
@@ -83,8 +83,7 @@ void sleep_until(double time) {
 
 bool Repository::is_id(std::string_view text) {
   const auto is_name = [](std::string_view name) {
-    const auto allowed = [](char c) { return is_letter(c) || is_digit(c) || contains("-_.", {&c, 1}); };
-    return !name.empty() && name.front() != '.' && std::ranges::all_of(name, allowed);
+    return !name.empty() && name.front() != '.' && is_made_of(name, "-_.");
   };
   const auto names = split(text, '/');
   return !names.empty() && names.size() <= 2 && std::ranges::all_of(names, is_name);

@@ -1,4 +1,5 @@
 #include "data/input/chunks.hpp"
+#include "base/interrupt.hpp"
 
 namespace muster::data {
 namespace {
@@ -45,7 +46,7 @@ void read_chunk(const File& file, uint64_t begin, uint64_t end, Chunk& chunk) {
 uint64_t lines_before(const std::string& path, uint64_t offset) {
   const File file = File::to_read(path);
   uint64_t lines = offset == 0 ? 0 : 1;
-  for (uint64_t at = 0; at + 1 < offset; at += chunk_bytes)
+  for (uint64_t at = 0; at + 1 < offset && !interrupted(); at += chunk_bytes)
     lines += static_cast<uint64_t>(
         std::ranges::count(file.read(at, std::min(chunk_bytes, offset - 1 - at)), '\n'));
   return lines;

@@ -4,7 +4,6 @@
 #include <zstd.h>
 
 #include "base/format.hpp"
-#include "plan/plan.hpp"
 
 namespace muster::data {
 namespace {

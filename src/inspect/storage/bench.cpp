@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <deque>
-#include <random>
 
 #include "base/byte_size.hpp"
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/random.hpp"
 #include "fleet/fleet.hpp"
 #include "formats/fio.hpp"
+#include "inspect/inspect.hpp"
 #include "inspect/storage/workloads.hpp"
 #include "model/storage.hpp"
 #include "report/progress.hpp"
@@ -69,8 +70,7 @@ class Bench final : public Conversation {
         options_(options),
         standards_(standards),
         fleet_(transport, run.nodes, needs.patience, options.timeout),
-        scratch_(
-            fmt("{}{:.0f}-{:08x}-", scratch_prefix, wall_seconds() + needs.seconds, std::random_device()())),
+        scratch_(fmt("{}{:.0f}-{}-", scratch_prefix, wall_seconds() + needs.seconds, random_hex(8))),
         done_(run.nodes.size()) {
     steps_ = {{StorageStep::make_scratch}, {StorageStep::survey}};
     std::map<std::string, int> uses;
@@ -254,11 +254,8 @@ Needs needs_of(const BenchOptions& options) {
 
 Run bench(Transport& transport, const Needs& needs, const BenchOptions& options, const Standards& standards) {
   Run run = start_run(std::string(storage_command));
-  run.via = transport.kind();
-  run.of_live_nodes = true;
+  enrol(run, transport, options.strict);
   run.selection.only = {std::string(storage_check)};
-  run.strict = options.strict;
-  for (const std::string& name : transport.names()) run.nodes.push_back({.name = name});
   const double start = steady_seconds();
   Bench(run, transport, needs, options, standards).carry_out();
   run.seconds = steady_seconds() - start;

@@ -28,10 +28,7 @@ std::string objection_to(const std::string& option, std::string value) {
   if (is_among(option, "fill_device fill_fs file_append"))
     return "sets no limit to what is written; use size";
   if (option.starts_with("include")) return "is not followed; paste that file in";
-  if (option.empty() || !std::ranges::all_of(option, [](char c) {
-        return is_letter(c) || is_digit(c) || c == '_' || c == '-';
-      }))
-    return "is not of the form option or option=value";
+  if (option.empty() || !is_made_of(option, "_-")) return "is not of the form option or option=value";
   if (option == "ioengine" &&
       !is_among(value,
                 "sync psync vsync pvsync pvsync2 libaio aio io_uring posixaio mmap splice libcufile falloc "

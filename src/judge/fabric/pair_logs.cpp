@@ -33,7 +33,8 @@ std::map<std::string, double> scales_of(const std::vector<Trial*>& trials) {
 }
 
 /// A file is one sample of its pair, as slow as its slowest collective.
-void search(const std::vector<Trial*>& trials, FabricRecord& record, PairVerdicts& out) {
+void search(const std::vector<Trial*>& trials, const FloorOf& floor_of, FabricRecord& record,
+            PairVerdicts& out) {
   std::map<std::string, size_t, decltype(&natural_less)> numbers(natural_less);
   for (const Trial* trial : trials) numbers.insert({{trial->nodes[0], 0}, {trial->nodes[1], 0}});
   Layout layout;
@@ -51,6 +52,11 @@ void search(const std::vector<Trial*>& trials, FabricRecord& record, PairVerdict
     const size_t b = numbers[trial->nodes[1]];
     const double rate =
         has_result(*trial) ? trial->largest()->timing().bus * scales.at(measure_of(*trial)) : 0;
+    if (const auto floor = has_result(*trial) ? floor_of(*trial) : std::nullopt) {
+      const double scaled = floor->first * scales.at(measure_of(*trial));
+      if (scaled > layout.floor)
+        std::tie(layout.floor, layout.floor_source) = std::pair(scaled, floor->second);
+    }
     const auto [place, fresh] = places.try_emplace({trial->source, a, b}, samples.size());
     if (fresh) samples.push_back({{a, b}, 1, {rate}});
     Sample& sample = samples[place->second];
@@ -75,7 +81,7 @@ void search(const std::vector<Trial*>& trials, FabricRecord& record, PairVerdict
 
 }  // namespace
 
-PairVerdicts judge_pair_logs(FabricRecord& record) {
+PairVerdicts judge_pair_logs(FabricRecord& record, const FloorOf& floor_of) {
   PairVerdicts verdicts{.covered = std::vector<bool>(record.trials.size())};
   std::map<std::pair<int, std::string>, std::vector<Trial*>> kinds;
   for (Trial& trial : record.trials) {
@@ -85,7 +91,7 @@ PairVerdicts judge_pair_logs(FabricRecord& record) {
   for (const auto& [kind, trials] : kinds) {
     std::set<std::pair<std::string, std::string>> pairs;
     for (const Trial* trial : trials) pairs.insert(std::minmax(trial->nodes[0], trial->nodes[1]));
-    if (pairs.size() >= 3) search(trials, record, verdicts);
+    if (pairs.size() >= 3) search(trials, floor_of, record, verdicts);
   }
   return verdicts;
 }

@@ -12,7 +12,10 @@ struct PairVerdicts {
   std::vector<bool> covered;
 };
 
+/// The least GB/s that a trial must reach at its largest size, and where that comes from.
+using FloorOf = std::function<std::optional<std::pair<double, std::string>>(const Trial&)>;
+
 /// Also marks the slow trials, and lists the good nodes.
-PairVerdicts judge_pair_logs(FabricRecord& record);
+PairVerdicts judge_pair_logs(FabricRecord& record, const FloorOf& floor_of);
 
 }  // namespace muster

@@ -14,16 +14,6 @@
 namespace muster {
 namespace {
 
-/// From /etc/group alone: asking a directory service can hang.
-std::string group_name(const Machine& machine, gid_t group) {
-  const std::string groups = machine.at("/etc/group").text();
-  for (const std::string_view line : split(groups, '\n')) {
-    const auto fields = split(line, ':');
-    if (fields.size() > 2 && parse_integer(fields[2]) == group) return std::string(fields[0]);
-  }
-  return std::to_string(group);
-}
-
 /// Without opening it, which would wake the GPU.
 void add_access(const Machine& machine, const std::string& file, Part& part) {
   const std::string path = machine.at(file).str();
@@ -35,7 +25,8 @@ void add_access(const Machine& machine, const std::string& file, Part& part) {
     state = "root";
   } else if (access(path.c_str(), R_OK | W_OK) != 0) {
     // A device cgroup says EPERM.
-    state = errno == EACCES ? "group " + group_name(machine, facts.st_gid) : "blocked";
+    state = errno == EACCES ? "group " + name_of_id(machine.at("/etc/group"), std::to_string(facts.st_gid))
+                            : "blocked";
   }
   part.add_text(metric::rocm_access, state, file);
 }

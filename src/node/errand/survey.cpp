@@ -9,6 +9,7 @@
 #include <random>
 
 #include "base/format.hpp"
+#include "base/machine.hpp"
 #include "node/errand/errand.hpp"
 #include "node/probes/probes.hpp"
 #include "node/traffic/interface.hpp"
@@ -16,20 +17,13 @@
 namespace muster {
 namespace {
 
-bool is_installed(std::string_view program) {
-  const std::string path = environment("PATH");
-  return std::ranges::any_of(split(path, ':'), [&](std::string_view folder) {
-    return access((Path(std::string(folder)) / program).str().c_str(), X_OK) == 0;
-  });
-}
-
 void find_engines(const Machine& machine, Part& report) {
   const bool reaches_docker = !environment("DOCKER_HOST").empty() ||
                               access(machine.at("/var/run/docker.sock").str().c_str(), W_OK) == 0;
   // One that needs sudo comes after one that does not.
-  if (is_installed("docker") && reaches_docker) report.add_text(errand::engine, "docker");
-  if (is_installed("podman")) report.add_text(errand::engine, "podman");
-  if (is_installed("docker") && !reaches_docker) report.add_text(errand::engine, "docker");
+  if (is_on_path("docker") && reaches_docker) report.add_text(errand::engine, "docker");
+  if (is_on_path("podman")) report.add_text(errand::engine, "podman");
+  if (is_on_path("docker") && !reaches_docker) report.add_text(errand::engine, "docker");
 }
 
 void find_devices(const Machine& machine, Part& report) {

@@ -66,6 +66,26 @@ class Turn {
   int fd_;
 };
 
+void copy_between(const PeerGpu& owner, const PeerGpu& reader, const Buffer& to, uint64_t bytes,
+                  Reporter& out) {
+  Device& device = *reader.device;
+  const kernels::Pattern pattern = fresh_pattern();
+  owner.device->select();
+  const Buffer from(*owner.device, bytes);
+  PatternChecker writer(*owner.device);
+  writer.write(whole_of(from), pattern);
+  writer.result();
+
+  device.select();
+  const double rate = copy_rate(device, to.address(), from.address(), bytes);
+  PatternChecker checker(device);
+  checker.verify(whole_of(to), pattern);
+  Part& part = out.seen.part(PartKind::gpu, reader.key);
+  part.add(metric::peer_bandwidth, rate, copy_method(bytes), owner.label);
+  if (const auto wrong = checker.result().wrong; wrong != 0)
+    part.add(metric::copy_wrong, wrong, {}, owner.label);
+}
+
 }  // namespace
 
 void test_memory_bandwidth(const GpuUnderTest& gpu) {
@@ -125,21 +145,17 @@ void test_peer_bandwidth(const std::vector<PeerGpu>& gpus, Reporter& out) {
       out.doing("nvlink.bandwidth", fmt("a copy from {} to {}", owner.label, reader.label));
       if (!device.connect(*owner.device)) continue;
 
-      const kernels::Pattern pattern = fresh_pattern();
-      owner.device->select();
-      const Buffer from(*owner.device, bytes);
-      PatternChecker writer(*owner.device);
-      writer.write(whole_of(from), pattern);
-      writer.result();
-
-      device.select();
-      const double rate = copy_rate(device, to.address(), from.address(), bytes);
-      PatternChecker checker(device);
-      checker.verify(whole_of(to), pattern);
-      Part& part = out.seen.part(PartKind::gpu, reader.key);
-      part.add(metric::peer_bandwidth, rate, copy_method(bytes), owner.label);
-      if (const auto wrong = checker.result().wrong; wrong != 0)
-        part.add(metric::copy_wrong, wrong, {}, owner.label);
+      try {
+        copy_between(owner, reader, to, bytes, out);
+      } catch (const GpuError& error) {
+        if (!error.hardware_fault) throw;
+        // The error has spoilt the context, so the other pairs cannot be tried.
+        out.seen.part(PartKind::gpu, reader.key)
+            .add_text(metric::test_fault, fmt("a copy from {}: {}", owner.label, error.what()),
+                      "nvlink.bandwidth");
+        out.flush();
+        throw;
+      }
     }
   }
 }

@@ -6,8 +6,8 @@
 #include "base/files.hpp"
 #include "model/request.hpp"
 #include "node/gpu/device.hpp"
+#include "node/gpu/monitor.hpp"
 #include "node/job.hpp"
-#include "node/nvidia/nvml.hpp"
 
 namespace muster {
 

@@ -10,20 +10,6 @@
 #include "node/probes/sysfs.hpp"
 
 namespace muster {
-namespace {
-
-/// From /etc/passwd alone: asking a directory service can hang.
-std::string user_name(std::string_view uid) {
-  const std::string users = Path("/etc/passwd").text();
-  for (const std::string_view line : split(users, '\n')) {
-    const auto fields = split(line, ':');
-    if (fields.size() > 2 && fields[2] == uid) return std::string(fields[0]);
-  }
-  return std::string(uid);
-}
-
-}  // namespace
-
 Nvml::Nvml()
     : library_({"libnvidia-ml.so.1", "/usr/local/nvidia/lib64/libnvidia-ml.so.1",
                 "/run/nvidia/driver/usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1",
@@ -114,25 +100,6 @@ std::optional<double> NvmlGpu::slowdown_temperature() {
 std::optional<double> NvmlGpu::memory_limit_temperature() {
   const auto limit = number("nvmlDeviceGetTemperatureThreshold", nvml::memory_threshold);
   return limit > 0 ? limit : std::nullopt;
-}
-
-std::string describe_processes(const std::vector<GpuProcess>& processes) {
-  Strings described;
-  for (const GpuProcess& process : processes) {
-    // Not cmdline: reading it blocks if the process is stuck, and it may hold secrets.
-    const Path proc(fmt("/proc/{}", process.pid));
-    const std::string status = (proc / "status").text();
-    const std::string groups = (proc / "cgroup").text();
-    Strings facts{fmt("process {}", process.pid)};
-    if (const auto ids = words(value_of(status, "Uid:")); !ids.empty())
-      facts.push_back("user " + user_name(ids[0]));
-    if (const auto job = number_after(groups, "/job_")) facts.push_back(fmt("Slurm job {:.0f}", *job));
-    if (process.mebibytes) facts.push_back(figure(*process.mebibytes / 1024) + " GiB");
-    const std::string_view name = value_of(status, "Name:");
-    described.push_back(name.empty() ? join(facts, ", ")
-                                     : fmt("{} ({})", printable(name), join(facts, ", ")));
-  }
-  return join_some(described, 3);
 }
 
 }  // namespace muster

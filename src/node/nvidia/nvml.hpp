@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/shared_library.hpp"
+#include "node/gpu/monitor.hpp"
 
 namespace muster {
 
@@ -48,20 +49,6 @@ class Nvml {
 
  private:
   SharedLibrary library_;
-};
-
-struct GpuProcess {
-  unsigned pid = 0;
-  std::optional<double> mebibytes;
-};
-
-/// What a GPU is doing at one moment.
-struct GpuVitals {
-  std::optional<double> temperature;
-  std::optional<double> memory_temperature;
-  std::optional<double> power;
-  std::optional<double> clock;
-  std::optional<double> reasons;
 };
 
 struct GpuMemory {
@@ -121,8 +108,5 @@ class NvmlGpu {
   uint64_t statuses_ = 0;
   std::string first_error_;
 };
-
-/// "python (process 4242, user ada, Slurm job 17, 30.5 GiB)", for each.
-std::string describe_processes(const std::vector<GpuProcess>& processes);
 
 }  // namespace muster

@@ -31,6 +31,7 @@ void read_cpus_and_memory(const Machine& machine, Part& host) {
   const std::string meminfo = machine.at("/proc/meminfo").text();
   host.add(metric::memory_total, gibibytes(meminfo, "MemTotal:"));
   host.add(metric::memory_available, gibibytes(meminfo, "MemAvailable:"));
+  host.add(metric::memory_retired, scaled(number_after(meminfo, "HardwareCorrupted:"), 1024));
 
   for (const Path& node : (system / "node").children("node")) {
     // Grace machines show dozens of nodes without CPUs, for the GPUs' memory.

@@ -37,6 +37,14 @@ std::string_view scheduler_agent(const Machine& machine) {
 
 }  // namespace
 
+std::optional<bool> is_running(const Machine& machine, std::string_view program) {
+  for (const Path& process : machine.at("/proc").children()) {
+    if (is_digit(process.name()[0]) && (process / "comm").text() == program) return true;
+  }
+  // Seeing the kernel's threads shows that no process is hidden from us.
+  return machine.at("/proc/2/comm").text() == "kthreadd" ? std::optional(false) : std::nullopt;
+}
+
 std::map<std::string, std::string> hyperv_pairs(const Machine& machine) {
   // Each record is a key and a value, both padded with NULs.
   constexpr size_t key_bytes = 512;

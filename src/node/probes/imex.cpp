@@ -115,13 +115,10 @@ void probe_imex(const Machine& machine, Reporter& out) {
   const auto units =
       machine.at("/etc/systemd/system/multi-user.target.wants").children("nvidia-imex.service");
   host.add(metric::imex_enabled, !units.empty());
-  const bool running = std::ranges::any_of(machine.at("/proc").children(), [](const Path& process) {
-    return is_digit(process.name()[0]) && (process / "comm").text() == "nvidia-imex";
-  });
-  // Seeing the kernel's threads shows that no process is hidden from us.
-  if (running || machine.at("/proc/2/comm").text() == "kthreadd") host.add(metric::imex_running, running);
+  const auto running = is_running(machine, "nvidia-imex");
+  if (running) host.add(metric::imex_running, *running);
   // A daemon in a pod has a configuration of its own.
-  if (running && host.find(metric::imex_nodes) != nullptr) ask_daemon(machine, configuration, out);
+  if (running == true && host.find(metric::imex_nodes) != nullptr) ask_daemon(machine, configuration, out);
 }
 
 }  // namespace muster

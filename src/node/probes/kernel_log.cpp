@@ -3,12 +3,12 @@
 #include "formats/kernel_log.hpp"
 
 #include <fcntl.h>
-#include <sys/klog.h>
 #include <unistd.h>
 
 #include "base/format.hpp"
 #include "base/process.hpp"
 #include "model/metrics.hpp"
+#include "node/kernel_ring.hpp"
 #include "node/probes/probes.hpp"
 
 namespace muster {
@@ -17,26 +17,7 @@ namespace {
 Result<std::string> read_ring(const Path& device) {
   const Fd ring(open(device.str().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!ring) return SystemError{errno, "/dev/kmsg"};
-  std::string text;
-  std::array<char, 8192> record;
-  while (true) {
-    const ssize_t got = read(ring.get(), record.data(), record.size());
-    if (got > 0) text.append(record.data(), static_cast<size_t>(got));
-    if (got == 0 || (got < 0 && errno == EAGAIN)) return text;
-    // EPIPE: records were overwritten while we read, and reading goes on with the oldest left.
-    if (got < 0 && errno != EPIPE && errno != EINTR) return SystemError{errno, "/dev/kmsg"};
-  }
-}
-
-/// The same ring by system call, for a container: it may have CAP_SYSLOG, but no such device.
-std::string ask_kernel() {
-  constexpr int read_all = 3;
-  constexpr int ring_size = 10;
-  // Each line gains a prefix that the ring does not store.
-  std::string text(4 * static_cast<size_t>(std::max(klogctl(ring_size, nullptr, 0), 0)), '\0');
-  text.resize(
-      static_cast<size_t>(std::max(klogctl(read_all, text.data(), static_cast<int>(text.size())), 0)));
-  return text;
+  return read_records(ring, SIZE_MAX);
 }
 
 /// How many records precede the first that the ring still holds.
@@ -63,7 +44,7 @@ void probe_kernel_log(const Machine& machine, Reporter& out) {
   std::string text = ring.value_or("");
   double lost = records_lost(text);
   if (!ring && machine.live) {
-    text = ask_kernel();
+    text = ring_text().value_or("");
     // These lines are not numbered, so only the loss of the first shows.
     lost = contains(text, "Linux version ") ? 0 : 1;
   }

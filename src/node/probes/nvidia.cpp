@@ -119,14 +119,8 @@ void read_fabric_manager(const Machine& machine, Part& host) {
   if (machine.at("/proc/driver/nvidia-nvswitch/devices").children().empty() ||
       confinement(machine) == "container")
     return;
-  const auto processes = machine.at("/proc").children();
-  if (std::ranges::any_of(processes,
-                          [](const Path& p) { return (p / "comm").text() == "nv-fabricmanage"; })) {
-    host.add(metric::fabric_manager_running, 1);
-  } else if (machine.at("/proc/2/comm").text() == "kthreadd") {
-    // Seeing the kernel's threads shows that no process is hidden from us.
-    host.add(metric::fabric_manager_running, 0);
-  }
+  if (const auto running = is_running(machine, "nv-fabricmanage"))
+    host.add(metric::fabric_manager_running, *running);
 }
 
 void read_versions(const Nvml& nvml, Part& host) {

@@ -48,6 +48,8 @@ bool is_fabric_port(const Path& adapter, const Path& port);
 /// What Hyper-V tells its guest, by key.
 std::map<std::string, std::string> hyperv_pairs(const Machine& machine);
 
+/// By the first 15 bytes of its name. None if it is not seen, and some processes may be hidden.
+std::optional<bool> is_running(const Machine& machine, std::string_view program);
 /// "container", "job" or "": what may be keeping devices from this process.
 std::string confinement(const Machine& machine);
 

@@ -15,7 +15,7 @@ Job site_job(const SiteCheck& check) {
             // The shell's codes for a command that it could not find or run say nothing of the node's health.
             if (!done || done->exit_code < 0 || done->exit_code == 126 || done->exit_code == 127) {
               out.seen.add_gap("host.site", done && done->timed_out ? GapReason::timeout : GapReason::failed,
-                               done ? done->failure() : done.error().message(), check.name);
+                               failure_of(done), check.name);
               return;
             }
             const char* status = done->ok() ? "pass" : check.only_warns ? "warn" : "fail";

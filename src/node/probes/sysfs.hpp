@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace muster {
@@ -36,6 +37,16 @@ inline std::optional<double> number_after(std::string_view text, std::string_vie
 
 inline std::optional<double> scaled(std::optional<double> value, double factor) {
   return value ? std::optional(*value * factor) : std::nullopt;
+}
+
+/// A user's or group's name, from /etc/passwd or /etc/group alone: asking a directory service can hang.
+inline std::string name_of_id(const Path& table, std::string_view id) {
+  const std::string entries = table.text();
+  for (const std::string_view line : split(entries, '\n')) {
+    const auto fields = split(line, ':');
+    if (fields.size() > 2 && fields[2] == id) return std::string(fields[0]);
+  }
+  return std::string(id);
 }
 
 }  // namespace muster

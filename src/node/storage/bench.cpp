@@ -1,7 +1,6 @@
 #include "node/storage/bench.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -65,11 +64,7 @@ void survey(const StorageTask& task, Reporter& out) {
 void run_fio(const StorageTask& task, Reporter& out) {
   // Jobs name their files from here, so fio never has to parse the user's path.
   if (chdir(task.scratch.c_str()) != 0) throw std::system_error(errno, std::generic_category(), task.scratch);
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  raise_descriptor_limit(UINT64_MAX);
   const double start = steady_seconds();
   // The deadline that counts is the job's, whose end is fio's too.
   const auto fio =

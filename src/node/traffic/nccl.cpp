@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/format.hpp"
+#include "node/amd/hip.hpp"
 
 namespace muster {
 namespace {
@@ -50,7 +51,7 @@ Fd set_environment(const Traffic& traffic) {
 
 Strings candidates(const std::string& path, std::string_view vendor) {
   if (!path.empty()) return {path};
-  if (vendor == "amd") return {"librccl.so.1", "/opt/rocm/lib/librccl.so.1"};
+  if (vendor == "amd") return rocm_candidates({"librccl.so.1"});
   return {"libnccl.so.2", "/usr/local/cuda/lib64/libnccl.so.2", "/usr/local/lib/libnccl.so.2"};
 }
 

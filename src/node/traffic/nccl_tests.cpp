@@ -51,6 +51,11 @@ class Team {
           gpus_[i].device->select();
           work(i);
         } catch (const GpuError& error) {
+          if (error.hardware_fault) {
+            Observations fault;
+            fault.part(PartKind::gpu, gpus_[i].key).add_text(metric::test_fault, error.what(), check_);
+            out_.send(std::move(fault));
+          }
           // The other ranks would wait for this one for ever.
           out_.give_up({std::string(check_), "", error.reason, fmt("{}: {}", gpus_[i].label, error.what())});
         }

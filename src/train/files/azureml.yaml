@@ -6,7 +6,7 @@ experiment_name: {{name}}
 code: .
 # An upload does not keep the right to execute.
 command: >-
-  cp -r muster /tmp/muster-program && chmod +x /tmp/muster-program/* &&
+  cp -r muster /tmp/muster-program && chmod -R +x /tmp/muster-program &&
   /tmp/muster-program/muster train run . --folder "${{outputs.run}}"
 environment:
   image: {{image}}

@@ -1,12 +1,15 @@
 #!/bin/sh
 # Copies muster with its libraries and their loader, so that it runs in any training image.
-# Usage: bundle.sh MUSTER FOLDER
+# The layout is that of the bundles of `muster cluster`. Usage: bundle.sh MUSTER FOLDER
 set -eu
 muster=$(readlink -f "$(command -v "$1")")
-into=$2
+into=$2/program
 mkdir -p "$into"
-
-cp -f "$muster" "$into/muster.bin"
+if [ -e "${muster%/*}/program/loader" ]; then
+  cp -Rf "$muster" "${muster%/*}/program" "$2/"
+  exit
+fi
+cp -f "$muster" "$into/muster"
 probe=${muster%/*}/muster-probe
 [ ! -e "$probe-$(uname -m)" ] || probe=$probe-$(uname -m)
 cp -f "$probe" "$into/muster-probe"
@@ -20,9 +23,9 @@ for library in $({ ldd "$muster" && [ -n "$curl" ] && ldd "$curl" && echo "$curl
   esac
 done
 
-cat >"$into/muster" <<'END'
+cat >"$2/muster" <<'END'
 #!/bin/sh
-here=$(dirname "$0")
-exec "$here/loader" --library-path "$here" "$here/muster.bin" "$@"
+program=$(dirname "$0")/program
+exec "$program/loader" --library-path "$program" "$program/muster" "$@"
 END
-chmod +x "$into/muster"
+chmod +x "$2/muster"
