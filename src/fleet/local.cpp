@@ -1,7 +1,6 @@
 
 
 #include "base/files.hpp"
-#include "base/host_list.hpp"
 #include "base/machine.hpp"
 #include "fleet/transport.hpp"
 #include "model/frames.hpp"
@@ -23,7 +22,7 @@ class Local final : public Transport {
   /// A tree under --root names its own machine.
   void rename(Node& node) const override {
     const std::string_view own_name = std::as_const(node.observed).host().text(metric::host_name);
-    if (is_host_name(own_name) && environment("SLURMD_NODENAME").empty()) node.name = own_name;
+    if (!own_name.empty() && environment("SLURMD_NODENAME").empty()) node.name = printable(own_name);
   }
 
   std::vector<Route> new_routes() override {

@@ -107,6 +107,7 @@ bool TextInput::fill() {
   if (got == 0 && !raw_.empty()) throw InputError(name_ + " is truncated: it ends inside a UTF-16 character");
   constexpr size_t longest_escape = 32;
   tidy(text_, had - std::min(had, longest_escape));
+  if (got == 0 && text_.ends_with('\r')) text_.back() = '\n';
   return got > 0;
 }
 

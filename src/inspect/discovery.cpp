@@ -156,7 +156,8 @@ void survey(Transport& transport, const DiscoveryOptions& options, Discovery& di
   std::map<std::string, Strings> unseen;
   std::map<std::string, Strings> obstacles;
   for (Node& node : discovery.nodes) {
-    transport.rename(node);
+    // The name goes into Slurm's files and into labels.
+    if (is_host_name(node.observed.host().text(metric::host_name))) transport.rename(node);
     for (const Gap& gap : node.observed.gaps) {
       if (gap.check == switch_discovery) {
         obstacles[gap.detail].push_back(node.name);

@@ -85,6 +85,11 @@ def test_all_means_the_files_cluster_and_flags_win(tmp_path):
     assert "anyone may write" in named("--all")
 
 
+def test_a_file_whose_lines_end_in_bare_carriage_returns(tmp_path):
+    (tmp_path / "muster.yaml").write_bytes(b"nodes:\r  hosts: n1\rversion: 1\r")
+    assert named("--all") == ["n1"]
+
+
 def test_every_mistake_in_the_file_is_listed(tmp_path):
     (tmp_path / "muster.yaml").write_text("version: 2\nnodes:\n  via: slrum\n  hots: a\nwaivers:\n- check: gpu.ecc\n")
     errors = named().splitlines()

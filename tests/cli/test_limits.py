@@ -23,7 +23,7 @@ NCCL = "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)\n#  Rank 0 Gro
 NCCL += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
 ROW = "8 2 float sum -1 9.0 1.0 1.0 0 9.0 1.0 1.0 0\n"
 LLM = "llm plan FILE --gpus 1x24GiB"
-TOKENIZE = "data tokenize in.jsonl --to megatron --out out --tokenizer FILE"
+TOKENIZE = "data tokenize in.jsonl --to megatron -o out --tokenizer FILE"
 AKS = REPOSITORY / "deploy/provision/examples/aks.yaml"
 STEP = "name: a\nsteps: [{name: b, run: c}]\n"
 
@@ -88,7 +88,7 @@ PAST_A_LIMIT = {
     ),
     "job file size": ("bench storage . --job-file FILE", lambda: padded("[a]\n", 4096), "1 MiB"),
     "job file line": ("bench storage . --job-file FILE", lambda: "[a]\nsize=" + "1" * 1000, "1,?000"),
-    "deadline": (SUITE, lambda: "name: a\nsteps: [{name: b, run: c, timeout: 8d}]\n", "7d"),
+    "deadline": (SUITE, lambda: "name: a\nsteps: [{name: b, run: c, deadline: 8d}]\n", "7d"),
     "pool": ("cluster plan --config FILE", lambda: re.sub(r"count: \d+", "count: 1001", AKS.read_text()), "1,?000"),
     "ids": (TOKENIZE, lambda: json.dumps(small_tokenizer(1 << 21)), "2,?097,?151"),
     "model's gpus": ("llm plan qwen2.5-7b --gpus 17x24GiB", lambda: "", "16"),

@@ -113,7 +113,7 @@ def test_keys_are_never_returned(read, root):
 
 def test_tokens_in_a_log_are_masked(read, root):
     secret = "Zx9" * 12
-    shown = ["tokenizer eos_token: </s>", "loss_per_token=0.123456789012345678", "hf_hub_download_with_retries()"]
+    shown = ["tokenizer eos_token: </s>", "loss_per_token=0.123456789012345678 hf_hub_download_with_retries()"]
     hidden = ["export HF_TOKEN={}", "login hf_{}", '{{"password": "{} b"}}', "https://a/b?sig={}&se=1", "--api-key {}"]
     hidden += ["Authorization: Bearer {}", "AccountName=a;AccountKey={};", "git clone https://ada:{}@host/a"]
     (root / "env.out").write_text("\n".join(shown + [line.format(secret) for line in hidden]))

@@ -196,7 +196,10 @@ def test_googletests_results_are_merged(nodes):
         ({"run": "echo '[ RUN      ] A.b'; echo '[  SKIPPED ] A.b: no GPU'", "tests": "other"}, (3, "no-tests")),
         ({"run": "echo '[ RUN      ] A.b'", "tests": "other"}, (1, "tests")),
         ({"run": "echo '<testsuite><testcase' >$MUSTER_RESULTS/cut.xml"}, (3, "unreadable")),
-        ({"run": f"(echo '{XML}'; yes '' | head -c 65M) >$MUSTER_RESULTS/large.xml"}, (3, "unreadable")),
+        (
+            {"run": f"(echo '{XML}'; head -c 65M /dev/zero | tr '\\0' ' ') >$MUSTER_RESULTS/large.xml"},
+            (3, "unreadable"),
+        ),
         ({"run": f"echo '{XML}' >$MUSTER_RESULTS/a.xml; echo '[ RUN      ] A.b'", "tests": "gtest"}, (1, "tests")),
         ({"run": "echo MNNVL 0", "must_print": ["MNNVL 1"]}, (1, "not-printed")),
         ({"run": "echo fast", "benchmark": True}, (3, "no-table")),

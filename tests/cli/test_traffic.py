@@ -262,7 +262,7 @@ def test_ctrl_c_stops_every_rank(fleet):
     [
         (["bench", "collective", "allreduse"], "did you mean 'all_reduce'"),
         (["bench", "collective", "-b", "2G", "-e", "1G"], "-b 2G is more than -e 1G"),
-        (["bench", "collective", "-e", "1GB"], "-e takes a size"),
+        (["bench", "collective", "-e", "1GX"], "-e takes a size"),
         (["bench", "collective", "--env", "NCCL_ALGO"], "NAME=VALUE"),
         (["fabric", "--via", "rdma"], "--via cannot be 'rdma'"),
         (["fabric", "--topology", "absent.txt"], "absent.txt"),
