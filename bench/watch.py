@@ -32,7 +32,8 @@ print(f"{resident() - memory:.1f} MB, {(time.process_time() - start) * 1000:.0f}
 
 
 def row(what: str, figures: str) -> None:
-    print(f"{what:<34}{figures}", flush=True)
+    # In one write, since threads print.
+    print(f"{what:<34}{figures}\n", end="", flush=True)
 
 
 def stat_of(pid: int) -> list[str]:

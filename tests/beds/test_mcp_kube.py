@@ -37,7 +37,8 @@ def test_nodes_and_failed_jobs(bed, tools):
     )
     checked = tools("test_nodes", via="kube", level="quick", only=["host.cpu"])
     assert checked["nodes"] == {"pass": {"count": 1, "names": "real"}}
-    assert [(node["name"], node["run"]) for node in tools("list_nodes")["nodes"]] == [("real", checked["run"])]
+    # One check says nothing of the node as a whole.
+    assert [(node["name"], node["run"]) for node in tools("list_nodes")["nodes"]] == [("real", "")]
     assert tools("get_topology", via="kube")["node_count"] == 1
     bed.kubectl("wait", "job/train", "--for=condition=Failed", "--timeout=55s")
     wait_until(lambda: bed.get("pod/llama-worker-0")["status"]["phase"] == "Failed", 60)

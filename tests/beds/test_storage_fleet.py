@@ -33,6 +33,7 @@ def server():
 
 @pytest.fixture
 def bed(server):
+    wait_until(lambda: not server.sh(f"{server.exports} sinfo -h -t completing,alloc -o %N"), 60)
     yield server
     server.sh("rm -rf hosts/* environment own/* own/.??* own-n?/* own-n?/.??*")
     wait_until(lambda: not server.sh(f"{server.exports} squeue -h"), 60)
