@@ -1,5 +1,7 @@
 """The official SDK and `muster mcp`, with a real API server and kubelet."""
 
+import json
+
 import pytest
 import test_kube
 from harness import wait_until
@@ -45,13 +47,19 @@ def test_nodes_and_failed_jobs(bed, tools):
     bed.kubectl("cordon", "real")
 
     result = tools("explain_job", job="train")
-    assert (result["state"], result["exit_code"], result["nodes"], result["gaps"]) == ("Failed", "7", "real", [])
+    assert (result["state"], result["exit_code"], result["nodes"]) == ("Failed", "7", "real")
+    assert result["gaps"] == ["muster has no verdict on real"]
     assert (result["reason"][:20], result["clues"][0]["cause"]) == ("BackoffLimitExceeded", "gpu-out-of-memory")
     assert result["logs"][0]["tail"] == ["step 1", "CUDA out of memory"]
     assert [(node["name"], node["held_by"]) for node in result["held_nodes"]] == [("real", "other")]
 
     (clue,) = tools("explain_job", job="llama", namespace="muster")["clues"]
     assert (clue["cause"], clue["source"]) == ("missing-software", "llama-worker-0/main")
+    about = {"involvedObject": {"kind": "Node", "name": "real"}, "type": "Warning", "reason": "Rebooted"}
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e", "namespace": "default"}} | about
+    (bed.folder / "event.json").write_text(json.dumps(event))
+    bed.kubectl("create", "--namespace=default", "-f", str(bed.folder / "event.json"))
+    assert any(line.startswith("real: Rebooted") for line in tools("explain_job", job="train")["events"])
     result = tools("explain_job", job="homeless")
     assert (result["state"], result["clues"][0]["cause"]) == ("Pending", "unschedulable")
     assert "FailedScheduling" in result["events"][0]
