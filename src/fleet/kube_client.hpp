@@ -66,26 +66,4 @@ class Poller {
   std::string failure_ = "no answer yet";
 };
 
-struct KubeNode : NodeState {
-  /// Why no pod can start on it, or "".
-  std::string obstacle;
-  /// Why a pod would not get all its GPUs, or "".
-  std::string withheld;
-  /// As uname gives it.
-  std::string architecture;
-  /// The GPUs that it advertises, as the resources of a pod that takes them all.
-  Json gpus;
-  /// The same for its RDMA devices.
-  Json rdma;
-  /// NVIDIA's device plugin has been there, even if it now finds no healthy GPU.
-  bool nvidia = false;
-};
-
-/// The condition that carries muster's reason, and the field manager under which muster cordons.
-inline constexpr const char* fault_condition = "MusterFault";
-inline constexpr const char* field_manager = "muster";
-
-/// Throws InputError for a bad selector, and std::runtime_error if the cluster cannot be asked.
-std::vector<KubeNode> list_nodes(const std::string& selector);
-
 }  // namespace muster::kube

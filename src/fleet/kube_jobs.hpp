@@ -3,6 +3,7 @@
 
 #include "base/janitor.hpp"
 #include "fleet/kube.hpp"
+#include "fleet/kube_nodes.hpp"
 #include "fleet/kube_volume.hpp"
 
 namespace muster::kube {

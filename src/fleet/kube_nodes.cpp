@@ -1,8 +1,8 @@
 // Kubernetes' nodes: whether a pod can start on each, and who has cordoned it.
 
+#include "fleet/kube_nodes.hpp"
 #include "base/clock.hpp"
 #include "base/format.hpp"
-#include "fleet/kube_client.hpp"
 
 namespace muster::kube {
 namespace {
@@ -46,6 +46,11 @@ KubeNode read_node(const Json& object) {
     node.since = parse_iso_time(text_at(ready, "/lastTransitionTime")).value_or(0);
   }
 
+  for (const Json& address : at(object, "/status/addresses")) {
+    if (node.address.empty() && text_at(address, "/type") == "InternalIP")
+      node.address = text_at(address, "/address");
+  }
+  if (node.address.empty()) node.address = node.name;
   const std::string processor = text_at(object, "/status/nodeInfo/architecture");
   node.architecture = processor == "amd64" ? "x86_64" : processor == "arm64" ? "aarch64" : processor;
   const Json& offered = at(object, "/status/allocatable");

@@ -6,7 +6,7 @@
 #include "base/format.hpp"
 #include "base/machine.hpp"
 #include "fleet/kube.hpp"
-#include "fleet/kube_client.hpp"
+#include "fleet/kube_nodes.hpp"
 
 namespace muster {
 namespace kube {

@@ -38,8 +38,7 @@ std::string method_name(evhttp_cmd_type method) {
 
 HttpRequest read_request(evhttp_request* raw) {
   const evhttp_uri* uri = evhttp_request_get_evhttp_uri(raw);
-  HttpRequest request{method_name(evhttp_request_get_command(raw)), or_empty(evhttp_uri_get_path(uri)),
-                      or_empty(evhttp_uri_get_query(uri))};
+  HttpRequest request{method_name(evhttp_request_get_command(raw)), or_empty(evhttp_uri_get_path(uri))};
   for (const evkeyval* header = evhttp_request_get_input_headers(raw)->tqh_first; header != nullptr;
        header = header->next.tqe_next) {
     request.headers.emplace_back(header->key, header->value);

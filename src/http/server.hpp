@@ -21,8 +21,6 @@ struct HttpRequest {
   std::string method;
   /// As sent, without the query.
   std::string path;
-  /// What follows the question mark, as sent.
-  std::string query;
   HttpHeaders headers;
   std::string body;
 

@@ -1,13 +1,10 @@
-// Turns measurements of servers into readings, findings and a table.
+// Turns measurements of servers into readings and findings.
 
 #include <cmath>
 
-#include "base/clock.hpp"
 #include "base/format.hpp"
 #include "base/statistics.hpp"
 #include "llm/bench.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
 
 namespace muster::llm {
 namespace {
@@ -114,17 +111,6 @@ Finding judge_speed(const std::vector<Target>& targets, const Target& target, do
                           : "not compared: no other server is like it");
 }
 
-std::string cell(std::optional<double> value) { return value ? figure(*value) : "-"; }
-
-std::string times(const Round& round, double Completion::* time) {
-  Strings cells;
-  for (const int percent : {50, 95, 99}) {
-    const auto seconds = round.percentile(time, percent);
-    cells.push_back(seconds ? fmt("{:.{}f}", *seconds, *seconds < 1 ? 3 : 2) : "-");
-  }
-  return join(cells, " ");
-}
-
 }  // namespace
 
 std::vector<Shortfall> shortfalls(const std::vector<Target>& targets, const Target& target,
@@ -164,38 +150,6 @@ void judge_targets(const std::vector<Target>& targets, const Load& load, Run& ru
     if (!target.rounds[0].watts)
       node.findings.push_back(
           finding("llm.power", Status::skip, "unsupported", "the power of its GPUs could not be read"));
-  }
-}
-
-void write_bench(const std::vector<Target>& targets, const Run& run, Output& out) {
-  out << headline(run);
-  out << " · " << duration_text(run.seconds) << "\n";
-
-  std::vector<Strings> rows{{"", "at once", "requests", "prompt", "generation", "all together",
-                             "first token, s", "latency, s", "tokens/J"},
-                            {"", "", "", "tokens/s", "tokens/s", "tokens/s", "p50 p95 p99", "p50 p95 p99"}};
-  for (const Target& target : targets) {
-    for (const Round& round : target.rounds) {
-      rows.push_back({round.concurrency == 1 ? target.name : "", std::to_string(round.concurrency),
-                      std::to_string(round.completed.size()),
-                      round.concurrency == 1 ? cell(round.typical(&Completion::prompt_speed)) : "",
-                      cell(round.typical(&Completion::generation_speed)), cell(round.throughput()),
-                      times(round, &Completion::first_token), times(round, &Completion::latency),
-                      cell(round.tokens_per_joule())});
-    }
-  }
-  std::vector<Strings> problems;
-  for (const Node& node : run.nodes) {
-    for (const Finding& found : node.findings) {
-      constexpr std::array labels{"", "", "WARN", "UNKNOWN", "FAIL"};
-      if (found.status > Status::pass)
-        problems.push_back({labels[static_cast<size_t>(found.status)], node.name, printable(found.message)});
-    }
-  }
-  if (rows.size() == 2) rows.clear();
-  for (const auto& table : {rows, problems}) {
-    if (!table.empty()) out << "\n";
-    for (const std::string& line : align(table)) out << line << "\n";
   }
 }
 

@@ -1,7 +1,7 @@
 // One Deployment for each Kubernetes node, on the node's own network and with the model from its disk.
 
 #include "base/format.hpp"
-#include "fleet/kube_client.hpp"
+#include "fleet/kube_nodes.hpp"
 #include "formats/json.hpp"
 #include "llm/launcher.hpp"
 #include "llm/templates.hpp"
@@ -22,21 +22,11 @@ class Kube final : public Launcher {
   Kube(Service service, const Reach& reach, const Strings& names)
       : Launcher(std::move(service)), kubectl_(reach.name_space), image_(reach.image) {
     if (service_.bind.empty()) service_.bind = "0.0.0.0";
-    const Json nodes = kube::answer_of(
-        kubectl_.run({"get", "nodes", "--output=json", "--selector=" + reach.selector}), "list the nodes");
-    std::map<std::string, std::string> addresses;
-    for (const Json& node : at(nodes, "/items")) {
-      for (const Json& address : at(node, "/status/addresses")) {
-        if (text_at(address, "/type") == "InternalIP")
-          addresses.emplace(text_at(node, "/metadata/name"), text_at(address, "/address"));
-      }
-    }
     const Json deployments = list("deployments", fmt("{}={}", service_label, service_.name));
     for (const kube::KubeNode& node : kube::list_nodes(reach.selector)) {
       if (!names.empty() && !contains(names, node.name)) continue;
-      addresses.emplace(node.name, node.name);
       hosts_.push_back({node.name,
-                        addresses[node.name],
+                        node.address,
                         {},
                         node.held && node.obstacle.empty() ? "it is cordoned" : node.obstacle});
       find_deployment(hosts_.back(), deployments);

@@ -1,6 +1,7 @@
 // The tools that are one of muster's commands.
 
 #include "base/format.hpp"
+#include "mcp/digest.hpp"
 #include "mcp/files.hpp"
 #include "mcp/own_commands.hpp"
 #include "mcp/texts.hpp"

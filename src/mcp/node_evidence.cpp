@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "mcp/digest.hpp"
 #include "mcp/own_commands.hpp"
 
 namespace muster::mcp {

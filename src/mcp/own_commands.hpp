@@ -1,4 +1,4 @@
-// Running muster itself on the login node, and condensing the runs that it prints.
+// Running muster itself on the login node.
 #pragma once
 
 #include "mcp/tools.hpp"
@@ -22,11 +22,5 @@ Strings where_options(const Settings& settings, const Json& arguments);
 
 /// An argument that names a run, job or the like, and so cannot be taken for an option. Throws InputError.
 std::string name_at(const Json& arguments, std::string_view name);
-
-/// Every finding of a run, with its "node" (null for none), the worst first.
-Json findings_of(const Json& run);
-bool needs_attention(const Json& finding);
-/// The verdict, the nodes by verdict, and the findings that are worth reading.
-Json digest_of(const Answer& answer);
 
 }  // namespace muster::mcp

@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/format.hpp"
+#include "base/janitor.hpp"
 
 namespace muster::provision {
 namespace {
@@ -60,6 +61,13 @@ Plan plan_of(const std::vector<Task>& tasks) {
 
 void perform(const Task& task, const Platform& platform, const Running& running) {
   if (task.work) persist(task.work, running);
+  // What must always be done is done after Ctrl-C too.
+  const auto finish = [&] {
+    for (const Call& call : task.calls) {
+      if (call.always) run_program(call.command, call.seconds);
+    }
+  };
+  const Janitor janitor = std::ranges::any_of(task.calls, &Call::always) ? Janitor(finish) : Janitor();
   std::exception_ptr first_failure;
   for (const Call& call : task.calls) {
     if (first_failure && !call.always) continue;

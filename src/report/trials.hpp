@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/run.hpp"
+#include "model/tuning.hpp"
 #include "report/json_writer.hpp"
 
 namespace muster {
@@ -15,18 +16,5 @@ void write_trials(const Run& run, bool verbose, Output& out);
 void write_nccl_tests(const Run& run, Output& out);
 /// Adds the fields "trials", "tuning", "hubs" and "good_nodes" to an object, where there are any.
 void write_fabric_record(const FabricRecord& record, JsonWriter& json);
-
-/// The best setting for one collective at one size.
-struct Winner {
-  std::string test;
-  double bytes = 0;
-  /// Empty where the library's own choice is as good as any.
-  std::string setting;
-  double microseconds = 0;
-  double own_microseconds = 0;
-};
-
-/// None unless the run was of tuning.
-std::vector<Winner> winners_of(const FabricRecord& record);
 
 }  // namespace muster

@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/format.hpp"
-#include "fleet/kube_client.hpp"
+#include "fleet/kube_nodes.hpp"
 #include "fleet/slurm_nodes.hpp"
 
 namespace muster {

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from cloud import GB300, H100, KEY, ROOT, STORAGE, Cloud, token
-from harness import BUILD, REPOSITORY, muster
+from harness import BUILD, REPOSITORY, muster, processes_with, wait_until
 
 FAMILY = "standardNDSH100v5Family"
 GROUP = f"{ROOT}/resourceGroups/training"
@@ -185,6 +185,15 @@ def test_the_registry_is_closed_again_when_a_build_fails(cloud):
     cloud.describe("aks")
     cloud.set(errors={"acr build": "no space"})
     assert "no space" in cloud.up().err
+    assert [change.split()[5] for change in cloud.changes() if change.startswith("acr update")] == ["Allow", "Deny"]
+
+
+def test_the_registry_is_closed_again_when_muster_is_killed(cloud):
+    cloud.describe("aks")
+    az = cloud.folder / "bin/az"
+    az.write_text(az.read_text().replace("exec ", '[ "$2" = build ] && kill -9 $PPID && exit\nexec ', 1))
+    assert cloud.up().code == -9
+    wait_until(lambda: not processes_with(cloud.folder))
     assert [change.split()[5] for change in cloud.changes() if change.startswith("acr update")] == ["Allow", "Deny"]
 
 

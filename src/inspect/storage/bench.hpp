@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fleet/transport.hpp"
-#include "inspect/storage/job_file.hpp"
+#include "formats/fio_job.hpp"
 #include "judge/judge.hpp"
 
 namespace muster::storage {

@@ -1,7 +1,7 @@
 // Where the stages of a storage benchmark come from.
 #pragma once
 
-#include "inspect/storage/job_file.hpp"
+#include "formats/fio_job.hpp"
 
 namespace muster::storage {
 

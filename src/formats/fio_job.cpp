@@ -1,4 +1,4 @@
-#include "inspect/storage/job_file.hpp"
+#include "formats/fio_job.hpp"
 
 #include <algorithm>
 #include <cmath>
