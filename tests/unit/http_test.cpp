@@ -78,7 +78,7 @@ TEST(Http, RefusesWhatIsBrokenOrTooLargeAndLivesOn) {
   EXPECT_EQ(status(ask(server, request("GET /throw"))), "500");
   EXPECT_EQ(status(ask(server, request("GET /silent"))), "500");
   EXPECT_EQ(status(ask(server, "nonsense\r\n\r\n")), "400");
-  EXPECT_EQ(status(ask(server, request("POST /", "Content-Length: 10\r\n\r\n12345678901"))), "413");
+  EXPECT_EQ(status(ask(server, request("POST /", "Content-Length: 11\r\n\r\n12345678901"))), "413");
   EXPECT_FALSE(
       contains(ask(server, request("GET /", "X-Own: " + std::string(40000, 'x') + "\r\n\r\n")), " 200 "));
   std::mt19937 random(8);
