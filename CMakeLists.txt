@@ -76,7 +76,10 @@ target_compile_definitions(node PRIVATE MUSTER_CUDA_VERSION="${MUSTER_CUDA_VERSI
 add_executable(muster-probe src/node/main.cpp)
 target_link_libraries(muster-probe PRIVATE node)
 # It is copied to nodes, which may have nothing but the C library.
-target_link_options(muster-probe PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed $<$<CONFIG:Release>:-s>)
+target_link_options(muster-probe PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
+if(NOT MUSTER_SANITIZE)
+  target_link_options(muster-probe PRIVATE $<$<CONFIG:Release>:-s>)
+endif()
 if(MUSTER_PROBE_ONLY)
   return()
 endif()

@@ -2,6 +2,8 @@
 // ends last writes the summary, so nothing depends on the command that submitted them.
 #pragma once
 
+#include <functional>
+
 #include <memory>
 
 #include "data/parts.hpp"

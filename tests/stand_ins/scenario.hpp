@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <mutex>
 #include <sstream>
 #include <string>
 
@@ -30,15 +31,16 @@ inline std::string node() {
 inline std::string path(const std::string& name) { return variable("STAND_IN") + "/" + name; }
 
 inline std::string text(int gpu, const std::string& key, const std::string& fallback = "") {
-  static const auto settings = [] {
-    std::map<std::string, std::string> found;
+  static std::map<std::string, std::string> settings;
+  // The thread sanitizer sees this, but not the guard of a static in a library that is built without it.
+  static std::once_flag once;
+  std::call_once(once, [] {
     for (const std::string& name : {std::string("default"), node()}) {
       std::ifstream file(path(name));
       for (std::string line; std::getline(file, line);)
-        found[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+        settings[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
     }
-    return found;
-  }();
+  });
   auto found = settings.find(std::to_string(gpu) + "." + key);
   if (found == settings.end()) found = settings.find(key);
   return found == settings.end() ? fallback : found->second;

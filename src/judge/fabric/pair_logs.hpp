@@ -1,6 +1,8 @@
 // Logs of collectives between pairs of nodes, read as the samples of a search.
 #pragma once
 
+#include <functional>
+
 #include "model/run.hpp"
 
 namespace muster {
