@@ -10,20 +10,20 @@ namespace muster {
 
 void at_once(size_t count, size_t most, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
-  std::vector<std::future<void>> workers;
-  while (workers.size() < std::min(count, most)) {
-    workers.push_back(std::async(std::launch::async, [&] {
-      for (size_t index = 0; (index = next++) < count;) work(index);
-    }));
-  }
-  for (auto& worker : workers) worker.get();
+  const auto take_turns = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  // The caller works too: each further thread has a heap of its own, which raises the peak of memory.
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min(count, most))
+    helpers.push_back(std::async(std::launch::async, take_turns));
+  take_turns();
+  for (auto& helper : helpers) helper.get();
 }
 
 void for_each_index(size_t count, const std::function<void(size_t)>& work) {
   constexpr size_t least_per_thread = 100;
-  const auto threads = std::min<size_t>({std::thread::hardware_concurrency(), count / least_per_thread, 8});
-  if (threads > 1) return at_once(count, threads, work);
-  for (size_t index = 0; index < count; ++index) work(index);
+  at_once(count, std::min<size_t>({std::thread::hardware_concurrency(), count / least_per_thread, 8}), work);
 }
 
 }  // namespace muster
