@@ -208,6 +208,13 @@ def test_a_piped_request_is_answered_and_a_signal_ends_the_work(tmp_path):
     wait_until(lambda: not processes_with(mark))
 
 
+def test_more_than_the_limit_from_muster_is_refused(tmp_path):
+    (tmp_path / "wordy").write_text("#!/bin/sh\nexec head -c 513M /dev/zero\n")
+    (tmp_path / "wordy").chmod(0o755)
+    with Bare("--muster", tmp_path / "wordy") as client:
+        assert "more than 512 MiB" in client.failure("get_history")
+
+
 def test_only_flags_add_tools_that_change_or_load():
     with Bare() as plain, Bare(*EVERYTHING) as full, Bare("--allow-load") as loading:
         assert all(tool["annotations"]["readOnlyHint"] for tool in plain.tools.values())

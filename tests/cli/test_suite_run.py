@@ -1,6 +1,7 @@
 """Running suites without containers, on hosts that are shells here."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -249,6 +250,23 @@ def test_a_slow_gpu_is_blamed_for_a_regression(nodes, gpus):
 def test_what_is_missing_here_is_found_before_a_node_is_reached(nodes, top, words):
     result = nodes.run("true", **top)
     assert (result.code, words in result.err, "preflight" in result.err) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        ({"run": "seq -f '[ RUN      ] A.b%.0f' 1000001", "tests": "other"}, "more than 1000000 tests"),
+        ({"run": "yes $(printf %01000d 0)"}, "more than 1 GiB"),
+    ],
+)
+def test_output_past_a_limit_is_no_pass(nodes, step, words):
+    file = suite_file(step, folder=str(nodes.folder))
+    where = ["--hosts=a", "--root", nodes.machine.root, "--format=json", "--yes"]
+    capped = ["prlimit", "--data=1500000000", "--cpu=100"]
+    process = start("suite", "run", file, *where, env=nodes.env, prefix=capped, stderr=subprocess.DEVNULL)
+    out, _ = process.communicate(timeout=300)
+    shutil.rmtree("muster-results")
+    assert (process.returncode in (1, 3), words in out.decode()) == (True, True), out[-2000:]
 
 
 def test_results_from_before_a_step_are_not_its_own(nodes):
