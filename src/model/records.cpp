@@ -1,6 +1,7 @@
 #include "model/records.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <unordered_map>
 
 namespace muster {
@@ -240,8 +241,12 @@ std::optional<Request> decode_request(std::string_view message) {
       if (tag != found) return;
       if constexpr (std::is_enum_v<T>) {
         value = in.enumerated<T>();
-      } else if constexpr (std::is_arithmetic_v<T>) {
+      } else if constexpr (std::is_same_v<T, bool> || std::is_floating_point_v<T>) {
         value = static_cast<T>(in.number());
+      } else if constexpr (std::is_integral_v<T>) {
+        // The largest value of a 64-bit type is no double.
+        constexpr double most = std::min(static_cast<double>(std::numeric_limits<T>::max()), 0x1p62);
+        value = static_cast<T>(std::clamp(in.number(), std::is_signed_v<T> ? -most : 0, most));
       } else if constexpr (std::is_same_v<T, Strings>) {
         value = in.list();
       } else {
