@@ -1,9 +1,9 @@
 find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_library(parsers STATIC fuzz/parsers.cpp)
-target_link_libraries(parsers PUBLIC ${workflows} inspect)
+add_library(parsers STATIC fuzz/parsers.cpp fuzz/trees.cpp)
+target_link_libraries(parsers PUBLIC ${workflows} inspect node)
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE parsers node GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE parsers GTest::gtest_main)
 set_source_files_properties(unit/parsers_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             MUSTER_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
 target_compile_options(unit-tests PRIVATE -O0)

@@ -53,6 +53,11 @@ def test_offline_cpus_warn_unless_smt_is_off(machine):
     assert machine.check().problems == []
 
 
+def test_a_cpu_that_is_listed_twice_counts_once(machine):
+    machine.write("sys/devices/system/cpu", {"online": "0-47,0-47"})
+    assert machine.check().readings("host.cpu.online")[0]["value"] == 48
+
+
 def test_numa_balance_ignores_nodes_without_cpus(machine):
     for node, (cpus, gib) in enumerate([("0-47", 1000), ("48-95", 870), ("", 0)]):
         machine.write(

@@ -19,9 +19,13 @@
 #include "formats/profile_file.hpp"
 #include "formats/test_results.hpp"
 #include "gguf_trial.hpp"
+#include "history/run_records.hpp"
+#include "http/address.hpp"
 #include "inspect/inspect.hpp"
 #include "inspect/topology.hpp"
 #include "llm/completion.hpp"
+#include "llm/llama_server.hpp"
+#include "mcp/read_only.hpp"
 #include "mcp/server.hpp"
 #include "mcp/texts.hpp"
 #include "model/frames.hpp"
@@ -32,16 +36,33 @@
 #include "suite/plan.hpp"
 #include "train/plan.hpp"
 #include "train/recipe.hpp"
+#include "trees.hpp"
 #include "tune/amd_tables.hpp"
 
 namespace muster::fuzz {
 namespace {
 
-void evidence(const Input& input) {
-  const Run run = judge_files({input.path}, {.standards = {.known = builtin_profiles()}});
+void report(const Run& run) {
   Output nowhere([](std::string_view /*text*/) {});
   write_text(run, {}, nowhere);
   write_json(run, nowhere);
+}
+
+void evidence(const Input& input) {
+  report(judge_files({input.path}, {.standards = {.known = builtin_profiles()}}));
+}
+
+/// A run's records, and then each node's after a line `@`.
+void history(const Input& input) {
+  Run run;
+  try {
+    run = decode_run(before(input.bytes, "@\n"));
+    for (std::string_view rest = after(input.bytes, "@\n"); !rest.empty(); rest = after(rest, "@\n"))
+      run.nodes.push_back(decode_node(before(rest, "@\n")));
+  } catch (const std::runtime_error& error) {
+    throw InputError(error.what());
+  }
+  report(run);
 }
 
 void nhc(const Input& input) {
@@ -77,6 +98,13 @@ void channel(const Input& input) {
   });
 }
 
+bool takes(Parser parser, const Input& input) try {
+  parser(input);
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
 void values(const Input& input) {
   parse_duration(input.bytes);
   parse_iso_time(input.bytes);
@@ -90,8 +118,18 @@ void values(const Input& input) {
   llm::EventReader events;
   events.feed(input.bytes, 1);
   events.finish(2);
-  parse_sinfo(input.bytes);
-  fold_names(expand_names(input.bytes));
+  const auto command = split(input.bytes, ' ');
+  mcp::read_only_objection({command.begin(), command.end()});
+  names_loopback(input.bytes);
+  // These refuse by throwing, which must not keep the input from the others.
+  for (const Parser parser :
+       std::initializer_list<Parser>{[](const Input& each) { parse_listen_address(each.bytes, 1).text(); },
+                                     [](const Input& each) { llm::parse_devices(each.bytes); },
+                                     [](const Input& each) { llm::parse_gpus(each.bytes); },
+                                     [](const Input& each) { parse_sinfo(each.bytes); },
+                                     [](const Input& each) { fold_names(expand_names(each.bytes)); }}) {
+    takes(parser, input);
+  }
 }
 
 void fio_job(const Input& input) {
@@ -152,6 +190,10 @@ Parser parser_named(const std::string& name) {
        [](const Input& input) { data::encode_text(data::load_tokenizer(input.path), "ab é́ 12 <|e|>\n"); }},
       {"corpus", corpus},
       {"megatron-index", megatron_index},
+      {"mds", mds_tree},
+      {"history", history},
+      {"sysfs", machine_tree},
+      {"tuning", tuning_tree},
       {"mcp", mcp_message}};
   return parsers.at(name);
 }
@@ -162,12 +204,7 @@ bool try_parser(Parser parser, std::string_view bytes, const std::string& folder
   if (file == nullptr || !write_all(fileno(file), bytes))
     throw std::runtime_error("cannot write " + input.path);
   fclose(file);
-  try {
-    parser(input);
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
+  return takes(parser, input);
 }
 
 }  // namespace muster::fuzz

@@ -23,7 +23,7 @@ TEST(Parsers, TakeTheirSeedsAndSurviveDamageToThem) {
       SCOPED_TRACE(seed.str());
       const std::string bytes = *read_file(seed.str());
       const bool taken = try_parser(parser, bytes, folder);
-      EXPECT_TRUE(taken || seed.name().starts_with("found-") || kind.name() == "values");
+      EXPECT_TRUE(taken || seed.name().starts_with("found-"));
       for (int round = 0; round < 10; ++round) {
         std::string damaged = bytes;
         damaged.replace(random() % bytes.size(), random() % 8, random() % 3, static_cast<char>(random()));

@@ -58,9 +58,24 @@ void read_node_list(const Machine& machine, std::string_view configuration, Obse
   seen.host().add_text(metric::imex_nodes, join(nodes, " "));
 }
 
-/// Lines such as `Node #1 * 10.0.0.2 * - READY`, where stars mark this node, and then a matrix of who is
-/// connected to whom. False if this node's row is not in it.
-bool read_snapshot(std::string_view text, Part& host) {
+void ask_daemon(const Machine& machine, std::string_view configuration, Reporter& out) {
+  const auto cannot = [&](GapReason reason, const std::string& why) {
+    out.seen.add_gap(check, reason, "its connections were not read: " + why, "connections");
+  };
+  if (setting(configuration, "IMEX_CMD_ENABLED") != "1")
+    return cannot(GapReason::unavailable, "IMEX_CMD_ENABLED is not 1 in /etc/nvidia-imex/config.cfg");
+  if (!machine.live) return cannot(GapReason::unavailable, "a captured tree has no daemon to ask");
+  out.doing(check, "nvidia-imex-ctl -N");
+  const auto answer = run_program({"nvidia-imex-ctl", "-N"}, machine.request.timeout * 0.8);
+  if (!answer) return cannot(GapReason::unavailable, answer.error().message());
+  if (answer->timed_out) return cannot(GapReason::timeout, "nvidia-imex-ctl gave no answer");
+  if (!read_imex_snapshot(answer->output, out.seen.host()))
+    cannot(GapReason::failed, "nvidia-imex-ctl -N does not show them whole: " + answer->failure());
+}
+
+}  // namespace
+
+bool read_imex_snapshot(std::string_view text, Part& host) {
   std::map<std::string_view, std::string_view> addresses;
   std::string_view own;
   for (const std::string_view line : split(before(text, "From\\To"), '\n')) {
@@ -87,23 +102,6 @@ bool read_snapshot(std::string_view text, Part& host) {
   }
   return found;
 }
-
-void ask_daemon(const Machine& machine, std::string_view configuration, Reporter& out) {
-  const auto cannot = [&](GapReason reason, const std::string& why) {
-    out.seen.add_gap(check, reason, "its connections were not read: " + why, "connections");
-  };
-  if (setting(configuration, "IMEX_CMD_ENABLED") != "1")
-    return cannot(GapReason::unavailable, "IMEX_CMD_ENABLED is not 1 in /etc/nvidia-imex/config.cfg");
-  if (!machine.live) return cannot(GapReason::unavailable, "a captured tree has no daemon to ask");
-  out.doing(check, "nvidia-imex-ctl -N");
-  const auto answer = run_program({"nvidia-imex-ctl", "-N"}, machine.request.timeout * 0.8);
-  if (!answer) return cannot(GapReason::unavailable, answer.error().message());
-  if (answer->timed_out) return cannot(GapReason::timeout, "nvidia-imex-ctl gave no answer");
-  if (!read_snapshot(answer->output, out.seen.host()))
-    cannot(GapReason::failed, "nvidia-imex-ctl -N does not show them whole: " + answer->failure());
-}
-
-}  // namespace
 
 void probe_imex(const Machine& machine, Reporter& out) {
   const std::string devices = machine.at("/proc/devices").text();

@@ -48,6 +48,10 @@ bool is_fabric_port(const Path& adapter, const Path& port);
 /// What Hyper-V tells its guest, by key.
 std::map<std::string, std::string> hyperv_pairs(const Machine& machine);
 
+/// Reads `nvidia-imex-ctl -N`: lines such as `Node #1 * 10.0.0.2 * - READY`, where stars mark this node, and
+/// then a matrix of who is connected to whom. False if this node's row is not in it.
+bool read_imex_snapshot(std::string_view text, Part& host);
+
 /// By the first 15 bytes of its name. None if it is not seen, and some processes may be hidden.
 std::optional<bool> is_running(const Machine& machine, std::string_view program);
 /// "container", "job" or "": what may be keeping devices from this process.

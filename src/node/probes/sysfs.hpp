@@ -10,7 +10,7 @@
 
 namespace muster {
 
-/// "0-3,8" as CPU numbers.
+/// "0-3,8" as CPU numbers, each once. The kernel lists them in order.
 inline std::vector<int> parse_cpu_list(std::string_view list) {
   constexpr int64_t most_cpus = 65536;
   std::vector<int> cpus;
@@ -18,7 +18,8 @@ inline std::vector<int> parse_cpu_list(std::string_view list) {
     const auto first = parse_integer(before(range, "-"));
     if (!first) continue;
     const int64_t last = std::min(parse_integer(after(range, "-")).value_or(*first), most_cpus);
-    for (int64_t cpu = *first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+    const int64_t unseen = cpus.empty() ? 0 : cpus.back() + 1;
+    for (int64_t cpu = std::max(*first, unseen); cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
   }
   return cpus;
 }
