@@ -1,5 +1,6 @@
 #include "base/clock.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -44,7 +45,9 @@ double utc_seconds(int year, int month, int day, double seconds_of_day) {
 }
 
 std::string iso_time(double seconds) {
-  const auto whole = static_cast<time_t>(seconds);
+  const double first = utc_seconds(0, 1, 1, 0);
+  const double last = utc_seconds(9999, 12, 31, 86399);
+  const auto whole = static_cast<time_t>(std::clamp(seconds, first, last));
   tm parts{};
   gmtime_r(&whole, &parts);
   std::array<char, 40> text{};

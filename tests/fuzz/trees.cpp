@@ -52,6 +52,7 @@ void machine_tree(const Input& input) {
 }
 
 void mds_tree(const Input& input) {
+  if (contains(input.bytes, ".partial")) throw InputError("unfinished work is refused before it is read");
   for (const data::Verdict& verdict : data::verify({plant(input).str()}, {.vocabulary = 300})) {
     if (!verdict.problem.empty()) throw InputError(verdict.problem);
   }

@@ -62,6 +62,7 @@ TEST(Clock, TimesSurviveBeingWritten) {
   }
   EXPECT_EQ(parse_iso_time("1970-01-02T01:00:00,5+01:00"), 86400);
   EXPECT_FALSE(parse_iso_time("2026-02-30"));
+  EXPECT_EQ(iso_time(1.7e19), "9999-12-31T23:59:59Z");
 }
 
 TEST(Clock, Durations) {
