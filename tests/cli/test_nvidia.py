@@ -104,6 +104,21 @@ def test_lack_of_permission_is_listed_and_strict_makes_it_unknown(machine, gpus)
     assert machine.check("--strict").problems == [("unknown", "gpu.ecc", "gpu0")]
 
 
+@pytest.mark.parametrize(
+    ("call", "check"),
+    [
+        ("nvmlDeviceGetSramEccErrorStatus", "gpu.ecc"),
+        ("nvmlDeviceGetRepairStatus", "gpu.remap"),
+        ("nvmlDeviceGetUnrepairableMemoryFlag_v1", "gpu.remap"),
+    ],
+)
+def test_a_counter_that_older_gpus_lack_is_a_gap_only_when_refused(machine, gpus, call, check):
+    stand_ins = gpus({"count": 1, call: NOT_SUPPORTED})
+    assert machine.check("--strict").problems == []
+    stand_ins.set({"count": 1, call: NO_PERMISSION})
+    assert machine.check("--strict").problems == [("unknown", check, "gpu0")]
+
+
 def test_one_hung_and_one_lost_among_eight(machine, gpus):
     stand_ins = gpus({"2.hang": "nvmlDeviceGetTemperature", "5.lost": 1})
     result = machine.check("--timeout", "3", level="standard")

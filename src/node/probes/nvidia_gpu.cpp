@@ -44,6 +44,14 @@ class GpuReader {
                   "NVML: " + gpu_.describe_status(), part_.label);
   }
 
+  /// For what only newer GPUs and drivers have: its absence is no gap, but a refusal to show it is.
+  template <typename Answer>
+  bool query_if_present(std::string_view check, const char* name, Answer* answer) {
+    if (gpu_.query(name, answer)) return true;
+    if (gpu_.status() == Nvml::no_permission) explain(check);
+    return false;
+  }
+
   void identity() {
     part_.identity = gpu_.text("nvmlDeviceGetUUID");
     part_.add_text(metric::gpu_model, gpu_.text("nvmlDeviceGetName"));
@@ -90,7 +98,7 @@ class GpuReader {
     if (!uncorrected) explain("gpu.ecc");
     part_.add(metric::ecc_corrected, total(nvml::corrected, nvml::since_reset));
     part_.add(metric::ecc_uncorrected_lifetime, total(nvml::uncorrected, nvml::lifetime));
-    if (nvml::SramErrors sram{}; gpu_.query("nvmlDeviceGetSramEccErrorStatus", &sram)) {
+    if (nvml::SramErrors sram{}; query_if_present("gpu.ecc", "nvmlDeviceGetSramEccErrorStatus", &sram)) {
       uncorrected = std::max(uncorrected.value_or(0), static_cast<double>(sram.parity + sram.double_bit));
       part_.add(metric::sram_threshold, sram.threshold_exceeded);
     }
@@ -103,9 +111,10 @@ class GpuReader {
     unsigned pending = 0;
     unsigned failed = 0;
     if (gpu_.query("nvmlDeviceGetRemappedRows", &corrected, &uncorrected, &pending, &failed)) {
-      if (nvml::Repairs repairs{}; gpu_.query("nvmlDeviceGetRepairStatus", &repairs))
+      if (nvml::Repairs repairs{}; query_if_present("gpu.remap", "nvmlDeviceGetRepairStatus", &repairs))
         pending |= repairs.channel_pending | repairs.tpc_pending;
-      if (nvml::Unrepairable memory{}; gpu_.query("nvmlDeviceGetUnrepairableMemoryFlag_v1", &memory))
+      if (nvml::Unrepairable memory{};
+          query_if_present("gpu.remap", "nvmlDeviceGetUnrepairableMemoryFlag_v1", &memory))
         failed |= memory.tag_or_flag == 1 || memory.flag == 1 ? 1U : 0U;
       part_.add(metric::remap_corrected, corrected);
       part_.add(metric::remap_uncorrected, uncorrected);
