@@ -114,7 +114,6 @@ struct GemmLedger {
   u64 wrong[most_sms];
   /// The first wrong value that any thread reported, as fp32 bits.
   u32 claimed;
-  u32 sm;
   u32 index;
   u32 found;
   u32 expected;

@@ -37,7 +37,6 @@ __device__ inline Corner tile_corner(u32 work, u32 rotation) {
 __device__ inline void note_wrong(GemmLedger* ledger, u32 sm, u32 count, u32 index, u32 found, u32 expected) {
   atomicAdd(&ledger->wrong[sm], u64{count});
   if (atomicExch(&ledger->claimed, 1) != 0) return;
-  ledger->sm = sm;
   ledger->index = index;
   ledger->found = found;
   ledger->expected = expected;
