@@ -32,10 +32,19 @@ bool wants_loopback(const InspectOptions& options) {
          options.request.selection.wants("ib.loopback");
 }
 
+/// The loopback spares a node whose GPUs are in use, so they are read even where they are not judged.
+Request survey_for(const InspectOptions& options) {
+  Request request = options.request;
+  request.survey = true;
+  if (wants_loopback(options) && !request.force) {
+    std::erase(request.selection.skip, "gpu");
+    if (!request.selection.touches("gpu")) request.selection.only.emplace_back("gpu.driver");
+  }
+  return request;
+}
+
 bool is_in_use(const Part& gpu) {
-  // AMD's driver names no holders.
-  const bool filled = gpu.text(metric::gpu_vendor) == "amd" && gpu.number(metric::gpu_memory_used) > 1024;
-  return filled || !gpu.text(metric::gpu_holders).empty();
+  return gpu.number(metric::gpu_memory_used) > idle_gpu_mebibytes || !gpu.text(metric::gpu_holders).empty();
 }
 
 bool are_linked(const Observations& observed, const std::vector<GpuChoice>& gpus) {
@@ -92,10 +101,8 @@ class Inspection final : public Conversation {
   void idle(size_t node) override {
     Progression& state = states_[node];
     if (state.step == Step::start) {
-      Request request = options_.request;
-      request.survey = true;
       state.step = Step::survey;
-      fleet_.ask(node, request);
+      fleet_.ask(node, survey_for(options_));
     } else if (state.step == Step::survey) {
       state.step = Step::tests;
       follow_up(node);

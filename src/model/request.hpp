@@ -37,6 +37,10 @@ struct Injection {
   bool any() const { return sm >= 0 || memory >= 0; }
 };
 
+/// The most memory that a desktop or an idle driver explains. More is the only sign of a process in another
+/// container.
+inline constexpr double idle_gpu_mebibytes = 1024;
+
 /// A GPU to test, as the survey found it.
 struct GpuChoice {
   std::string key;

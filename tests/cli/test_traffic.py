@@ -1,5 +1,6 @@
 """Traffic through stand-ins for NCCL and libibverbs: in `check`, `bench collective` and `fabric`."""
 
+import os
 import signal
 
 import pytest
@@ -75,6 +76,21 @@ def test_loopback_names_the_adapter(fleet, machine):
         "corruption",
         "unsupported",
     ]
+
+
+@pytest.mark.parametrize("choice", ["--only=ib.loopback", "--skip=gpu,nvlink,kernel"])
+@pytest.mark.parametrize(
+    "holder", [{"pid": os.getpid()}, {"used_mib": 40000}, {"count": 0}], ids=["seen", "unseen", "amd"]
+)
+def test_loopback_spares_a_node_whose_gpus_are_in_use_though_they_are_not_checked(machine, gpus, holder, choice):
+    env = gpus({"count": 1, "ports": 1} | holder).with_verbs
+    machine.port("ib0")
+    if "count" in holder:
+        machine.amd(0, {"mem_info_vram_total": 24 << 30, "mem_info_vram_used": 20 << 30})
+    spared = machine.check(choice, level="standard", env=env)
+    assert (spared.problems, spared.readings("ib.loopback")) == ([], [])
+    assert "its GPUs are in use" in spared.finding("ib.loopback", status="skip")["message"]
+    assert len(machine.check(choice, "--force", level="standard", env=env).readings("ib.loopback")) == 1
 
 
 def test_loopback_uses_the_partition_of_which_the_port_is_a_full_member(fleet, machine):

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "model/request.hpp"
 #include "node/probes/sysfs.hpp"
 
 namespace muster {
@@ -26,9 +27,7 @@ std::string describe_processes(const std::vector<GpuProcess>& processes) {
 }
 
 std::string unseen_holder(double used_mebibytes) {
-  // Memory is the only sign of a process in another container.
-  constexpr double idle_mebibytes = 1024;
-  if (used_mebibytes <= idle_mebibytes) return "";
+  if (used_mebibytes <= idle_gpu_mebibytes) return "";
   return fmt("a process that cannot be seen from here ({} GiB)", figure(used_mebibytes / 1024));
 }
 
