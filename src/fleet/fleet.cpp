@@ -217,10 +217,14 @@ void Fleet::watch(size_t node, const Link& link) {
 }
 
 bool Fleet::retry(Link& link) {
-  if (link.spoke || link.lost_a_node || link.attempt.number + 1 >= most_attempts ||
-      !transport_.worth_retrying(link.channel.errors())) {
-    return false;
+  if (link.spoke || link.lost_a_node) return false;
+  if (transport_.takes_back(link.attempt.route, link.channel.errors())) {
+    for (const size_t node : link.attempt.route.nodes) members_[node] = {};
+    routed_ -= link.attempt.route.nodes.size();
+    return true;
   }
+  if (link.attempt.number + 1 >= most_attempts || !transport_.worth_retrying(link.channel.errors()))
+    return false;
   // A server that drops logins wants fewer at once, and not all again at the same moment.
   fanout_ = std::max(fanout_ - 1, std::min<size_t>(transport_.fanout(), 8));
   std::random_device random;

@@ -107,6 +107,15 @@ class Kube final : public Transport {
     return std::exchange(routes_, {});
   }
 
+  /// A container can end between being listed as running and being attached to. Its status will say why.
+  bool takes_back(const Route& route, std::string_view errors) override {
+    const bool ended =
+        contains(errors, "in a completed pod") || contains(errors, "container probe not found");
+    if (!ended || steady_seconds() >= deadline_) return false;
+    awaited_[route.nodes[0]] = {.has_pod = true, .taken_up = true, .warning = printable(trim(errors), 400)};
+    return true;
+  }
+
  private:
   /// What is known of a node whose pod does not run yet.
   struct Awaited {

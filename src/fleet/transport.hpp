@@ -58,6 +58,9 @@ class Transport {
   /// The routes that have become known since the last call. It is called several times a second until every
   /// node has had one, which must be within the patience of its Needs. It may block for a moment at most.
   virtual std::vector<Route> new_routes() = 0;
+  /// The route's command ended with these errors before any probe spoke. True if its nodes will get another
+  /// route from new_routes().
+  virtual bool takes_back(const Route& /*route*/, std::string_view /*errors*/) { return false; }
   /// How many routes may be starting at once.
   virtual size_t fanout() const { return 64; }
   /// Whether a command that ended with this error output, before any probe spoke, may work if tried again.

@@ -10,8 +10,7 @@ import pytest
 import test_kube
 import test_slurm
 from corpora import lines, mds_samples, prose, save, tokenize, written
-from harness import BUILD, muster, wait_until
-from kube_api import PATH
+from harness import muster, wait_until
 
 server = test_slurm.server
 bed = test_kube.bed
@@ -58,11 +57,7 @@ class TestSlurm:
 class TestKube:
     @pytest.fixture(scope="class")
     def cluster(self, bed):
-        spaces = f"/proc/{(bed.folder / 'pid').read_text().strip()}/ns"
-        enter = [*bed.prefix, f"--mount={spaces}/mnt", f"--pid={spaces}/pid_for_children"]
-        subprocess.run(
-            [*enter, Path(__file__).with_name("kube_image.sh"), BUILD / "bin"], env={"PATH": PATH}, check=True
-        )
+        bed.add_muster_image()
         return bed
 
     @pytest.fixture

@@ -24,7 +24,9 @@ PROBE = "localhost/probe:1"
 class Cluster:
     def __init__(self, folder):
         self.folder = folder
-        self.prefix = ["nsenter", f"--net=/proc/{(folder / 'pid').read_text().strip()}/ns/net"]
+        spaces = f"/proc/{(folder / 'pid').read_text().strip()}/ns"
+        self.prefix = ["nsenter", f"--net={spaces}/net"]
+        self.enter = [*self.prefix, f"--mount={spaces}/mnt", f"--pid={spaces}/pid_for_children"]
 
     def env(self, user):
         return {"PATH": PATH, "KUBECONFIG": f"{self.folder}/{user}.conf", "KUBECACHEDIR": f"{self.folder}/cache"}
@@ -44,6 +46,14 @@ class Cluster:
 
     def patch(self, name, change, *options):
         self.kubectl("patch", name, "--patch", json.dumps(change), *options)
+
+    def add_image(self, name, *programs):
+        script = Path(__file__).with_name("kube_image.sh")
+        subprocess.run([*self.enter, script, name, *programs], env={"PATH": PATH}, check=True)
+
+    def add_muster_image(self):
+        """It holds what Containerfile.muster's does."""
+        self.add_image("localhost/muster:1", BUILD / "bin/muster-probe", BUILD / "bin/muster", "kubectl", "fio")
 
     def add_nodes(self, *names, ready="True", message="", gpus=8):
         """Nodes that no kubelet stands behind."""
@@ -211,6 +221,27 @@ def test_a_pod_that_misbehaves_is_unknown_with_the_cause(cluster):
         assert result.code == 3
         assert causes[image] in cause(result)
     cluster.await_objects("pods", 0)
+
+
+def test_a_pod_that_ends_just_before_the_attach_gives_its_exit_code(cluster, tmp_path):
+    # Until the attach has failed, the list shows the pod as still running.
+    (tmp_path / "kubectl").write_text(f"""#!/bin/sh
+export PATH='{PATH}'
+test -e {tmp_path}/attached || case "$*" in
+  *"get pods"*) kubectl "$@" | sed 's/"Failed"/"Running"/; s/"terminated"/"earlier"/'; exit ;;
+  *attach*)
+    until kubectl get pods --output=json | grep -q '"phase": "Failed"'; do sleep 0.2; done
+    touch {tmp_path}/attached ;;
+esac
+exec kubectl "$@"
+""")
+    (tmp_path / "kubectl").chmod(0o755)
+    env = cluster.env("muster") | {"PATH": f"{tmp_path}:{PATH}"}
+    arguments = ["check", "--kube", "--format=json", "--image=localhost/fault:refuses", "--level=quick"]
+    result = finish(start(*arguments, env=env, prefix=cluster.prefix))
+    assert (tmp_path / "attached").exists()
+    assert result.code == 3
+    assert "exit code 7" in cause(result)
 
 
 def test_ctrl_c_keeps_what_has_come(cluster):

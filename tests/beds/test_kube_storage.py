@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import test_kube
-from harness import BUILD, Result, wait_until
+from harness import Result, wait_until
 from kube_api import CHARTS, PATH, require
 from storage_tools import SMALL, workloads
 
@@ -20,9 +20,7 @@ QUICK = [*SMALL, "--workload=checkpoint-write"]
 @pytest.fixture(scope="module")
 def cluster(bed):
     require("fio", "helm")
-    spaces = f"/proc/{(bed.folder / 'pid').read_text().strip()}/ns"
-    enter = [*bed.prefix, f"--mount={spaces}/mnt", f"--pid={spaces}/pid_for_children"]
-    subprocess.run([*enter, Path(__file__).with_name("kube_image.sh"), BUILD / "bin"], env={"PATH": PATH}, check=True)
+    bed.add_muster_image()
     return bed
 
 

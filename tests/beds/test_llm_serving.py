@@ -232,6 +232,12 @@ def test_bench_runs_a_server_where_there_is_none_and_leaves_none(site, where, en
     wait_until(lambda: not answers() and not processes_with("LLAMA_API_KEY="))
 
 
+def test_the_server_of_a_benchmark_has_room_for_every_client_at_once(site):
+    arguments = ["--model", site.tiny, *site.cpu, "--prompt-tokens=400", "--tokens=32", "--concurrency=8"]
+    result = muster("bench", "llm", "--format=json", "--requests=8", *arguments, env=QUIET, prefix=site.bed.enter)
+    assert result.finding("llm.requests")["status"] == "pass", result.out
+
+
 def test_a_server_that_cannot_load_the_model_is_reported_with_its_cause(site, machine):
     machine.amd(0, {"mem_info_vram_total": 1, "device": "0x744c", "hwmon/hwmon3/power1_average": 1000000})
     (site.folder / "header.gguf").write_bytes(model().header())
