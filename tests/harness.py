@@ -88,7 +88,7 @@ def judge(text, *arguments):
 def capture(name):
     """Real output of another tool, from outside the repository."""
     if not (CAPTURES / name).exists():
-        pytest.skip(f"the captures are not at {CAPTURES}")
+        pytest.skip(f"there is no {CAPTURES / name}")
     return CAPTURES / name
 
 

@@ -10,11 +10,11 @@ podman=(podman --cgroup-manager=cgroupfs --events-backend=none)
 mkdir -p "$root"/{bin,lib,tmp}
 for program in "$@" busybox; do
   path=$(command -v "$program")
-  strip -o "$root/bin/${program##*/}" "$path"
+  cp "$path" "$root/bin"
   # ldd fails on a static program.
   libraries=$(ldd "$path" 2>/dev/null) || continue
-  awk '$2 == "=>" {print $3}' <<<"$libraries" | xargs cp --dereference --target-directory="$root/lib"
-  awk '$1 ~ "^/" {print $1}' <<<"$libraries" | xargs cp --dereference --parents --target-directory="$root"
+  awk '$2 == "=>" {print $3}' <<<"$libraries" | xargs -r cp --dereference --target-directory="$root/lib"
+  awk '$1 ~ "^/" {print $1}' <<<"$libraries" | xargs -r cp --dereference --parents --target-directory="$root"
 done
 for program in sh sleep; do ln -s busybox "$root/bin/$program"; done
 tar -C "$root" -cf "$root.tar" .

@@ -1,6 +1,7 @@
 """Storage tests and image staging over real Slurm and sshd. n1 to n3 each have a disk of their own at `own`."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -88,7 +89,8 @@ def test_room_is_counted_for_all_who_share_it(bed):
     result = over_ssh(bed, bed.folder / "own/small", *SMALL, "--workload=checkpoint-write")
     left = bed.sh("ls -A own/small; umount own/small")
     assert (result.code, left) == (2, "")
-    assert "24 MiB free, and the test would write 32 MiB from the 4 nodes that share it" in result.err
+    # Another node may have taken a page already.
+    assert re.search(r"24(\.0)? MiB free, and the test would write 32 MiB from the 4 nodes that share it", result.err)
 
 
 def test_a_file_system_that_refuses_direct_io(bed):
