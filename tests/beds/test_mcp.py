@@ -9,6 +9,7 @@ import pytest
 from bed import HERE, running
 from harness import processes_with, wait_until
 from mcp_clients import EVERYTHING, MODES, muster_on, program, running_sdk, waiting_command
+from slurm_jobs import set_hook
 
 LOGIN = "127.0.5.1"
 
@@ -203,10 +204,10 @@ def test_azures_facts_about_nodes(cluster):
 
 def test_check_drain_and_resume_through_slurm(cluster):
     cluster.stand_ins.set({"count": 2, "remap_pending": 1}, "n3")
-    (cluster.bed.folder / "prolog").write_text("#!/bin/sh\nsleep 2\n")
+    set_hook(cluster.bed, "prolog", "sleep 2")
     with cluster.remote(*EVERYTHING) as tools:
         answer = tools.call("test_nodes", {"via": "slurm", "hosts": ["n[2-3]"], "level": "quick"})
-        (cluster.bed.folder / "prolog").write_text("#!/bin/sh\n")
+        set_hook(cluster.bed, "prolog")
         assert answer["structuredContent"]["nodes"]["fail"] == {"count": 1, "names": "n3"}
         assert "Checking: 0 of 2 nodes done" in [message for _, message in answer["progress"]]
         assert [step["state"] for step in tools("drain_nodes")["steps"]] == ["planned"]
@@ -220,12 +221,12 @@ def test_check_drain_and_resume_through_slurm(cluster):
 
 
 def test_cancelling_a_check_leaves_no_slurm_job(cluster, tmp_path):
-    (cluster.bed.folder / "prolog").write_text(f"#!/bin/sh\ntouch {tmp_path}/started; sleep 3\n")
+    set_hook(cluster.bed, "prolog", f"touch {tmp_path}/started; sleep 3")
     with cluster.remote("--allow-load") as tools:
         assert "content" not in tools.call(
             "test_nodes", {"via": "slurm", "hosts": ["n8"]}, cancel_at=tmp_path / "started"
         )
-        (cluster.bed.folder / "prolog").write_text("#!/bin/sh\n")
+        set_hook(cluster.bed, "prolog")
         wait_until(lambda: cluster.sh("squeue -h") == "", 60)
     assert cluster.stand_ins.contexts("n8") == []
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from harness import MUSTER, REPOSITORY, finish, muster, processes_with, start, wait_until
-from slurm_jobs import FAULT, server  # noqa: F401
+from slurm_jobs import FAULT, server, set_hook  # noqa: F401
 from suites import suite_file, summary
 
 ALL = {f"n{i}": "pass" for i in range(1, 9)}
@@ -37,10 +37,12 @@ class Slurm:
         settings = f"MUSTER={program} MUSTER_FLAGS='--root {root}' MUSTER_HOME={root}/$SLURMD_NODENAME\n"
         (self.bed.folder / "hook.env").write_text(self.exports + settings)
         hook = REPOSITORY / "deploy/slurm/muster-hook"
-        (self.bed.folder / name).write_text(f"#!/bin/sh\nMUSTER_HOOK_ENV={self.bed.folder}/hook.env exec {hook}\n")
+        set_hook(self.bed, name, f"MUSTER_HOOK_ENV={self.bed.folder}/hook.env exec {hook}")
 
     def reset(self):
-        self.sh("for hook in health prolog epilog; do echo '#!/bin/sh' >$hook; done; scancel -u root; rm -f on-reboot")
+        for name in ("health", "prolog", "epilog"):
+            set_hook(self.bed, name)
+        self.sh("scancel -u root; rm -f on-reboot")
         wait_until(lambda: not processes_with(f"MUSTER_HOME={self.machine.root}"))
         settle = "for n in n{1..8}; do scontrol update NodeName=$n State=RESUME; done; sinfo -h -p gpu -o '%D %T'"
         wait_until(lambda: self.sh(settle, check=False) == "8 idle", 60)
@@ -56,7 +58,7 @@ def slurm(server, machine, gpus):  # noqa: F811
 
 def test_one_exclusive_job_checks_every_node(slurm):
     slurm.stand_ins.set({"1.tflops": 600}, "n3")
-    (slurm.bed.folder / "prolog").write_text(f"#!/bin/sh\necho $SLURM_JOB_ID >>{slurm.machine.root}/jobs\n")
+    set_hook(slurm.bed, "prolog", f"echo $SLURM_JOB_ID >>{slurm.machine.root}/jobs")
     result = slurm.check("--slurm", "--only", "gpu.gemm")
     assert result.verdicts == ALL | {"n3": "fail"}
     assert "median of 16 like GPUs (750); measured twice" in result.finding("gpu.gemm", status="fail")["message"]
@@ -216,7 +218,7 @@ def test_the_cap_holds_when_every_node_drains_itself_at_once(slurm):
     slurm.stand_ins.set({"count": 2} | FAULT)
     slurm.install_hook("health")
     wait_until(lambda: all((slurm.machine.root / node / "history.sqlite").exists() for node in ALL) and slurm.held())
-    (slurm.bed.folder / "health").write_text("#!/bin/sh\n")
+    set_hook(slurm.bed, "health")
     wait_until(lambda: not processes_with(f"MUSTER_HOME={slurm.machine.root}"), 60)
     assert len(slurm.held()) == 1
 
@@ -225,6 +227,8 @@ def test_the_cap_holds_when_every_node_drains_itself_at_once(slurm):
 def test_a_hook_fails_only_when_the_guarded_drain_approves(slurm, hook):
     slurm.install_hook(hook, program="/bin/false")
     assert slurm.sh("srun -w n4 echo ran") == "ran"
+    wait_until(lambda: slurm.sh("squeue -h") == "")
+    assert slurm.held() == {}
     slurm.install_hook(hook)
     for node in ("n1", "n2"):
         slurm.stand_ins.set(FAULT, node)
