@@ -9,7 +9,7 @@ import shutil
 import subprocess
 
 import yaml
-from harness import REPOSITORY, finish, start
+from harness import REPOSITORY, finish, shell_script, start
 
 STAND_INS = REPOSITORY / "tests" / "stand_ins"
 ROOT = "/subscriptions/11111111-2222-3333-4444-555555555555"
@@ -38,8 +38,7 @@ class Cloud:
         (self.folder / ".ssh/id_ed25519.pub").write_text(f"{KEY} ada's $(laptop)\r\n")
         commands = {"az": self.stand_in, "git": shutil.which("git"), "kubelogin": "true"}
         for name, command in (commands | {"helm": "false", "kubectl": "false"} | (programs or {})).items():
-            (self.folder / "bin" / name).write_text(f'#!/bin/sh\nexec {STAND_INS}/faulty.sh {command} "$@"\n')
-            (self.folder / "bin" / name).chmod(0o755)
+            shell_script(self.folder / "bin" / name, f'exec {STAND_INS}/faulty.sh {command} "$@"')
         self.env = {"PATH": f"{self.folder}/bin:/usr/bin:/bin", "CLOUD": str(self.folder), "HOME": str(self.folder)}
         state = {key: {} for key in ("things", "providers", "limits", "skus", "errors", "parameters")}
         state |= {"calls": [], "deployed": [], "scheduler": [], "feature": "NotRegistered", "registry": "Deny"}

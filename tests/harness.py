@@ -92,6 +92,14 @@ def capture(name):
     return CAPTURES / name
 
 
+def shell_script(path, script):
+    """Writes a program in one step, since one that is open for writing cannot start: Slurm drains a node for that."""
+    path.parent.mkdir(exist_ok=True)
+    (draft := path.with_name(f"{path.name}.new")).write_text(f"#!/bin/sh\n{script}\n")
+    draft.chmod(0o755)
+    return draft.replace(path)
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -134,12 +142,11 @@ class StandIns:
 
 def hosts_here(folder):
     """An environment whose ssh starts a shell here, so that each host is a process that NCCL takes for a node."""
-    folder.mkdir(exist_ok=True)
-    (folder / "ssh").write_text(
-        '#!/bin/sh\nwhile [ $# -gt 2 ]; do shift; done\nexport NCCL_HOSTID="$1"\n'
-        f'[ -e {folder}/"$1" ] && . {folder}/"$1"\neval "exec $2"\n'
+    shell_script(
+        folder / "ssh",
+        'while [ $# -gt 2 ]; do shift; done\nexport NCCL_HOSTID="$1"\n'
+        f'[ -e {folder}/"$1" ] && . {folder}/"$1"\neval "exec $2"',
     )
-    (folder / "ssh").chmod(0o755)
     return {"PATH": f"{folder}:{os.environ['PATH']}", "TMPDIR": str(folder)}
 
 

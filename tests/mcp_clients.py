@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from harness import BUILD, CAPTURES, MUSTER, start
+from harness import BUILD, CAPTURES, MUSTER, shell_script, start
 
 NEWEST = "2026-07-28"
 HANDSHAKE = "2025-11-25"
@@ -161,17 +161,10 @@ def running_sdk():
         yield client
 
 
-def program(path, script):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return path
-
-
 def muster_on(machine):
     """The flag for a muster whose probes read this made-up machine."""
     script = f'case $1 in check | fabric | topology) set -- "$@" --root {machine.root} ;; esac\nexec {MUSTER} "$@"'
-    return ["--muster", program(machine.root / "muster", script)]
+    return ["--muster", shell_script(machine.root / "muster", script)]
 
 
 def waiting_command(folder):

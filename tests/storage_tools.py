@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from harness import shell_script
 
 # The least that runs every named workload.
 SMALL = ["--size", "8MiB", "--jobs", "2", "--files", "20", "--duration", "1s"]
@@ -19,9 +20,7 @@ def program(name):
 
 def stand_in(folder, name, script):
     """Puts a shell script in front of a program, and gives the environment for that. $real is the program."""
-    folder.mkdir(exist_ok=True)
-    (folder / name).write_text(f"#!/bin/sh\nreal={shutil.which(name)}\n{script}\n")
-    (folder / name).chmod(0o755)
+    shell_script(folder / name, f"real={shutil.which(name)}\n{script}")
     return {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 

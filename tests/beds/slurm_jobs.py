@@ -18,13 +18,6 @@ def server():
         yield bed
 
 
-def set_hook(bed, name, script=""):
-    """Replaces a hook in one step: Slurm drains a node that runs one while it is open for writing."""
-    (draft := bed.folder / f"{name}.new").write_text(f"#!/bin/sh\n{script}\n")
-    draft.chmod(0o755)
-    draft.replace(bed.folder / name)
-
-
 class Jobs:
     def __init__(self, bed, machine, stand_ins, folder):
         self.bed, self.machine, self.stand_ins, self.folder = bed, machine, stand_ins, folder

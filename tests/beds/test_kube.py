@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from cabling import Fabric
-from harness import BUILD, finish, processes_with, start, wait_until
+from harness import BUILD, finish, processes_with, shell_script, start, wait_until
 from machine import Machine
 from suites import suite_file, summary
 from watching import watching
@@ -225,8 +225,7 @@ def test_a_pod_that_misbehaves_is_unknown_with_the_cause(cluster):
 
 def test_a_pod_that_ends_just_before_the_attach_gives_its_exit_code(cluster, tmp_path):
     # Until the attach has failed, the list shows the pod as still running.
-    (tmp_path / "kubectl").write_text(f"""#!/bin/sh
-export PATH='{PATH}'
+    script = f"""export PATH='{PATH}'
 test -e {tmp_path}/attached || case "$*" in
   *"get pods"*) kubectl "$@" | sed 's/"Failed"/"Running"/; s/"terminated"/"earlier"/'; exit ;;
   *attach*)
@@ -234,8 +233,8 @@ test -e {tmp_path}/attached || case "$*" in
     touch {tmp_path}/attached ;;
 esac
 exec kubectl "$@"
-""")
-    (tmp_path / "kubectl").chmod(0o755)
+"""
+    shell_script(tmp_path / "kubectl", script)
     env = cluster.env("muster") | {"PATH": f"{tmp_path}:{PATH}"}
     arguments = ["check", "--kube", "--format=json", "--image=localhost/fault:refuses", "--level=quick"]
     result = finish(start(*arguments, env=env, prefix=cluster.prefix))

@@ -7,9 +7,8 @@ import subprocess
 
 import pytest
 from bed import HERE, running
-from harness import processes_with, wait_until
-from mcp_clients import EVERYTHING, MODES, muster_on, program, running_sdk, waiting_command
-from slurm_jobs import set_hook
+from harness import processes_with, shell_script, wait_until
+from mcp_clients import EVERYTHING, MODES, muster_on, running_sdk, waiting_command
 
 LOGIN = "127.0.5.1"
 
@@ -27,7 +26,7 @@ def server():
             pytest.skip(f"{name} is not installed")
     with running("slurm.sh") as bed:
         # The login node's own way to the nodes.
-        program(bed.folder / "bin/ssh", f'exec /usr/bin/ssh -F {bed.folder}/ssh_config "$@"')
+        shell_script(bed.folder / "bin/ssh", f'exec /usr/bin/ssh -F {bed.folder}/ssh_config "$@"')
         # The client knows the login node's host key, and nothing else.
         (bed.folder / "client_config").write_text(f"UserKnownHostsFile {bed.folder}/known_hosts\nIdentitiesOnly yes\n")
         yield bed
@@ -204,10 +203,10 @@ def test_azures_facts_about_nodes(cluster):
 
 def test_check_drain_and_resume_through_slurm(cluster):
     cluster.stand_ins.set({"count": 2, "remap_pending": 1}, "n3")
-    set_hook(cluster.bed, "prolog", "sleep 2")
+    shell_script(cluster.bed.folder / "prolog", "sleep 2")
     with cluster.remote(*EVERYTHING) as tools:
         answer = tools.call("test_nodes", {"via": "slurm", "hosts": ["n[2-3]"], "level": "quick"})
-        set_hook(cluster.bed, "prolog")
+        shell_script(cluster.bed.folder / "prolog", "")
         assert answer["structuredContent"]["nodes"]["fail"] == {"count": 1, "names": "n3"}
         assert "Checking: 0 of 2 nodes done" in [message for _, message in answer["progress"]]
         assert [step["state"] for step in tools("drain_nodes")["steps"]] == ["planned"]
@@ -221,12 +220,12 @@ def test_check_drain_and_resume_through_slurm(cluster):
 
 
 def test_cancelling_a_check_leaves_no_slurm_job(cluster, tmp_path):
-    set_hook(cluster.bed, "prolog", f"touch {tmp_path}/started; sleep 3")
+    shell_script(cluster.bed.folder / "prolog", f"touch {tmp_path}/started; sleep 3")
     with cluster.remote("--allow-load") as tools:
         assert "content" not in tools.call(
             "test_nodes", {"via": "slurm", "hosts": ["n8"]}, cancel_at=tmp_path / "started"
         )
-        set_hook(cluster.bed, "prolog")
+        shell_script(cluster.bed.folder / "prolog", "")
         wait_until(lambda: cluster.sh("squeue -h") == "", 60)
     assert cluster.stand_ins.contexts("n8") == []
 
@@ -253,7 +252,7 @@ def test_why_a_job_failed_once_only_the_accounting_remembers(cluster):
     job = cluster.finish_job(script, "-w n4", "-J llama", "--array=1-2")
     wait_until(lambda: cluster.sh(f"sacct -nXP -j {job} -o State").split() == ["COMPLETED", "FAILED"], 60)
     # The controller forgets a job only minutes after its end.
-    forgetful = program(cluster.bed.folder / "bin/scontrol", '[ "$2" != job ] && exec /usr/bin/scontrol "$@"')
+    forgetful = shell_script(cluster.bed.folder / "bin/scontrol", '[ "$2" != job ] && exec /usr/bin/scontrol "$@"')
     cluster.stand_ins.set({"count": 2, "1.remap_pending": 1}, "n4")
     with cluster.remote("--allow-load") as tools:
         tools("test_nodes", via="slurm", hosts=["n4"], level="quick")

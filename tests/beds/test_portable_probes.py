@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, MUSTER, Result
+from harness import BUILD, MUSTER, Result, shell_script
 from suites import suite_file
 
 
@@ -24,8 +24,7 @@ def test_a_probe_checks_and_runs_suites_on_glibc_2_28(tmp_path, machine, archite
     libraries = BUILD / f"tools/cross-{architecture}/{architecture}-conda-linux-gnu/sysroot/lib64"
     emulator = "qemu-aarch64" if architecture == "aarch64" else ""
     wrapper = tmp_path / "muster-probe"
-    wrapper.write_text(f'#!/bin/sh\nexec {emulator} {libraries / loader} --library-path {libraries} {probe} "$@"\n')
-    wrapper.chmod(0o755)
+    shell_script(wrapper, f'exec {emulator} {libraries / loader} --library-path {libraries} {probe} "$@"')
     machine.amd(0, {"ras/umc_err_count": "ue: 1\nce: 0"})
     command = [shutil.copy(MUSTER, tmp_path), "check", "--root", machine.root, "--format", "json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

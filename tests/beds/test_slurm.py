@@ -4,8 +4,8 @@ import json
 import signal
 
 import pytest
-from harness import MUSTER, REPOSITORY, finish, muster, processes_with, start, wait_until
-from slurm_jobs import FAULT, server, set_hook  # noqa: F401
+from harness import MUSTER, REPOSITORY, finish, muster, processes_with, shell_script, start, wait_until
+from slurm_jobs import FAULT, server  # noqa: F401
 from suites import suite_file, summary
 
 ALL = {f"n{i}": "pass" for i in range(1, 9)}
@@ -37,11 +37,11 @@ class Slurm:
         settings = f"MUSTER={program} MUSTER_FLAGS='--root {root}' MUSTER_HOME={root}/$SLURMD_NODENAME\n"
         (self.bed.folder / "hook.env").write_text(self.exports + settings)
         hook = REPOSITORY / "deploy/slurm/muster-hook"
-        set_hook(self.bed, name, f"MUSTER_HOOK_ENV={self.bed.folder}/hook.env exec {hook}")
+        shell_script(self.bed.folder / name, f"MUSTER_HOOK_ENV={self.bed.folder}/hook.env exec {hook}")
 
     def reset(self):
         for name in ("health", "prolog", "epilog"):
-            set_hook(self.bed, name)
+            shell_script(self.bed.folder / name, "")
         self.sh("scancel -u root; rm -f on-reboot")
         wait_until(lambda: not processes_with(f"MUSTER_HOME={self.machine.root}"))
         settle = "for n in n{1..8}; do scontrol update NodeName=$n State=RESUME; done; sinfo -h -p gpu -o '%D %T'"
@@ -58,7 +58,7 @@ def slurm(server, machine, gpus):  # noqa: F811
 
 def test_one_exclusive_job_checks_every_node(slurm):
     slurm.stand_ins.set({"1.tflops": 600}, "n3")
-    set_hook(slurm.bed, "prolog", f"echo $SLURM_JOB_ID >>{slurm.machine.root}/jobs")
+    shell_script(slurm.bed.folder / "prolog", f"echo $SLURM_JOB_ID >>{slurm.machine.root}/jobs")
     result = slurm.check("--slurm", "--only", "gpu.gemm")
     assert result.verdicts == ALL | {"n3": "fail"}
     assert "median of 16 like GPUs (750); measured twice" in result.finding("gpu.gemm", status="fail")["message"]
@@ -196,8 +196,7 @@ def test_a_partition_narrows_what_is_drained_and_listed(slurm):
 
 
 def test_a_slow_controller_does_not_make_nodes_silent(slurm, tmp_path):
-    (tmp_path / "sinfo").write_text('#!/bin/sh\nsleep 5\nexec /usr/bin/sinfo "$@"\n')
-    (tmp_path / "sinfo").chmod(0o755)
+    shell_script(tmp_path / "sinfo", 'sleep 5\nexec /usr/bin/sinfo "$@"')
     slow = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
     result = slurm.check("--hosts", "n[1-4]", "--timeout", "2s", env=slow)
     assert "host.reach" not in [check for _, check, _ in result.problems]
@@ -218,7 +217,7 @@ def test_the_cap_holds_when_every_node_drains_itself_at_once(slurm):
     slurm.stand_ins.set({"count": 2} | FAULT)
     slurm.install_hook("health")
     wait_until(lambda: all((slurm.machine.root / node / "history.sqlite").exists() for node in ALL) and slurm.held())
-    set_hook(slurm.bed, "health")
+    shell_script(slurm.bed.folder / "health", "")
     wait_until(lambda: not processes_with(f"MUSTER_HOME={slurm.machine.root}"), 60)
     assert len(slurm.held()) == 1
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from bed import running
-from harness import BUILD, finish, muster, processes_with, start, wait_until
+from harness import BUILD, finish, muster, processes_with, shell_script, start, wait_until
 
 FIVE = "127.0.1.[1-5]"
 
@@ -121,10 +121,8 @@ def test_awkward_hosts(bed, login):
 def test_the_probe_is_chosen_by_architecture(bed, tmp_path):
     if not (BUILD / "bin/muster-probe-aarch64").exists():
         pytest.skip("the aarch64 probe was not built")
-    (tmp_path / "uname").write_text("#!/bin/sh\necho aarch64\n")
-    (tmp_path / "base64").write_text(f'#!/bin/sh\n/usr/bin/base64 "$@" | tee {tmp_path}/received\n')
-    for tool in ("uname", "base64"):
-        (tmp_path / tool).chmod(0o755)
+    shell_script(tmp_path / "uname", "echo aarch64")
+    shell_script(tmp_path / "base64", f'/usr/bin/base64 "$@" | tee {tmp_path}/received')
     (bed.folder / "hosts/127.0.1.1").write_text(f"PATH={tmp_path}:$PATH\n")
     result = bed.check("--hosts", "127.0.1.[1-2]")
     assert (tmp_path / "received").read_bytes() == (BUILD / "bin/muster-probe-aarch64").read_bytes()

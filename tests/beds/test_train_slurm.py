@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from harness import wait_until
+from harness import shell_script, wait_until
 from slurm_jobs import FAULT, jobs, server  # noqa: F401
 from training import AWKWARD, TRAINER, events, log_of
 
@@ -115,11 +115,11 @@ def test_stages_run_in_a_job_of_their_own_and_the_step_in_a_container(jobs, tmp_
         f"git init -q {tmp_path}/a; git -C {tmp_path}/a -c user.name=a -c user.email=a@b commit -qm a --allow-empty"
     )
     (tmp_path / "image.sqsh").touch()
-    (tmp_path / "srun").write_text(
-        f"#!/bin/sh\nfor word; do shift; case $word in --*container-*) echo $word >>{tmp_path}/options;; "
-        '*) set -- "$@" "$word";; esac; done\nexec /usr/bin/srun "$@"\n'
+    shell_script(
+        tmp_path / "srun",
+        f"for word; do shift; case $word in --*container-*) echo $word >>{tmp_path}/options;; "
+        '*) set -- "$@" "$word";; esac; done\nexec /usr/bin/srun "$@"',
     )
-    (tmp_path / "srun").chmod(0o755)
     jobs.env["PATH"] = f"{tmp_path}:/usr/bin:/bin"
     values = {"code.repository": tmp_path / "a", "image.name": tmp_path / "image.sqsh", "workdir": tmp_path / "a"}
     job = jobs.submit(SIX_STEPS, values=values)

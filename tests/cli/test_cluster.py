@@ -6,7 +6,7 @@ import re
 import jsonschema
 import pytest
 import yaml
-from harness import REPOSITORY, capture, muster
+from harness import REPOSITORY, capture, muster, shell_script
 
 
 def configure(tmp_path, **settings):
@@ -206,8 +206,7 @@ def test_the_evidence_and_azures_report(machine, gpus, metadata, tmp_path):
         {"var/lib/hyperv/.kvp_pool_3": pool, "sys/class/dmi/id/chassis_asset_tag": "7783-7084-3265-9085-8269-3286-77"},
     )
     machine.check()
-    (tmp_path / "az").write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" >>{tmp_path}/sent\n')
-    (tmp_path / "az").chmod(0o755)
+    shell_script(tmp_path / "az", f'printf "%s\\n" "$@" >>{tmp_path}/sent')
     path = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
     assert "Add --yes" in muster("nodes", "report", env=path).out
     assert not (tmp_path / "sent").exists()

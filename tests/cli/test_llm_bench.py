@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from harness import muster
+from harness import muster, shell_script
 
 SMALL = ("--prompt-tokens", "100", "--tokens", "5", "--requests", "3", "--concurrency", "1")
 
@@ -162,8 +162,7 @@ def test_secrets_stay_secret(serve, tmp_path):
 def test_tokens_per_joule_count_every_gpu_or_none(serve, machine, tmp_path):
     machine.amd(0, {"mem_info_vram_total": 1, "device": "0x744c", "hwmon/hwmon3/power1_average": 300000000})
     card = machine.amd(1, {"mem_info_vram_total": 1, "device": "0x744c", "hwmon/hwmon3/power1_input": 150000000})
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '50.00, NVIDIA H100 80GB HBM3'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
+    shell_script(tmp_path / "nvidia-smi", "echo '50.00, NVIDIA H100 80GB HBM3'")
     arguments = ["--port", serve(pause=lambda _: 0.1).server_port, "--root", machine.root, *SMALL]
     env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "http_proxy": serve(key="a proxy").url}
     result = bench(*arguments, env=env)

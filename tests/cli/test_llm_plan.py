@@ -8,7 +8,7 @@ import threading
 
 import pytest
 from gguf_files import Q4_K, QWEN_72B, Gguf, model, parts_of, text
-from harness import muster
+from harness import muster, shell_script
 
 GIB = 2**30
 FIVE = ("--gpus", "5x24GiB")
@@ -34,8 +34,7 @@ def flag(result, name):
 def server(folder, devices=""):
     program = folder / "old server"
     answers = f"--help) echo {shlex.quote(OLD_FLAGS)};; *) echo 'Available devices:\n{devices}';;"
-    program.write_text(f"#!/bin/sh\ncase $1 in {answers} esac\n")
-    program.chmod(0o755)
+    shell_script(program, f"case $1 in {answers} esac")
     return "--server", program
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from harness import REPOSITORY, capture, muster, processes_with, start, wait_until
+from harness import REPOSITORY, capture, muster, processes_with, shell_script, start, wait_until
 from mcp_clients import (
     EVERYTHING,
     HANDSHAKE,
@@ -209,8 +209,7 @@ def test_a_piped_request_is_answered_and_a_signal_ends_the_work(tmp_path):
 
 
 def test_more_than_the_limit_from_muster_is_refused(tmp_path):
-    (tmp_path / "wordy").write_text("#!/bin/sh\nexec head -c 513M /dev/zero\n")
-    (tmp_path / "wordy").chmod(0o755)
+    shell_script(tmp_path / "wordy", "exec head -c 513M /dev/zero")
     with Bare("--muster", tmp_path / "wordy") as client:
         assert "more than 512 MiB" in client.failure("get_history")
 

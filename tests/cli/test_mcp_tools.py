@@ -8,8 +8,8 @@ import re
 import shlex
 
 import pytest
-from harness import REPOSITORY, processes_with, wait_until
-from mcp_clients import Bare, muster_on, program, waiting_command
+from harness import REPOSITORY, processes_with, shell_script, wait_until
+from mcp_clients import Bare, muster_on, waiting_command
 
 LINES = [f"line {number}" for number in range(100)]
 # In two parts, so that no scanner takes this file for a key.
@@ -33,8 +33,8 @@ def read(root):
 def echoing(tmp_path):
     """An environment in which Slurm's programs print their arguments, and ssh runs its command here."""
     for name in ["sacct", "squeue", "sinfo", "scontrol", "sreport", "sbatch", "scancel", "systemctl", "journalctl"]:
-        program(tmp_path / "bin" / name, 'printf "%s\\0" "$@"')
-    program(tmp_path / "bin/ssh", "exec sh")
+        shell_script(tmp_path / "bin" / name, 'printf "%s\\0" "$@"')
+    shell_script(tmp_path / "bin/ssh", "exec sh")
     return {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
 
 

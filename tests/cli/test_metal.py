@@ -7,7 +7,7 @@ import re
 import jsonschema
 import pytest
 import yaml
-from harness import REPOSITORY, muster
+from harness import REPOSITORY, muster, shell_script
 
 SCHEMA = json.loads((REPOSITORY / "docs/muster.schema.json").read_text())
 
@@ -21,9 +21,7 @@ def describe(folder, nodes=None, **cluster):
 def stand_in(folder, **scripts):
     """An environment in which these programs are these scripts."""
     for name, script in scripts.items():
-        path = folder / name.replace("_", "-")
-        path.write_text(f"#!/bin/sh\n{script}\n")
-        path.chmod(0o755)
+        shell_script(folder / name.replace("_", "-"), script)
     return {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 

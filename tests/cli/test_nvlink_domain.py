@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import capture, judge
+from harness import capture, judge, shell_script
 
 LIST = "10.0.0.1\n10.0.0.2\n10.0.0.3"
 CHANNEL = "dev/nvidia-caps-imex-channels/channel0"
@@ -124,8 +124,7 @@ def test_a_channel_must_have_the_drivers_major_number(machine, tray, major, expe
 def test_imex_connections(machine, tray, tmp_path, row, expected):
     machine.write("proc/sys/kernel", {"random/boot_id": Path("/proc/sys/kernel/random/boot_id").read_text()})
     machine.write("etc/nvidia-imex", {"config.cfg": "# IMEX_CMD_ENABLED=0\nIMEX_CMD_ENABLED=1"})
-    (tmp_path / "nvidia-imex-ctl").write_text(f"#!/bin/sh\ncat <<'END'\n{SNAPSHOT.format(row)}END\n")
-    (tmp_path / "nvidia-imex-ctl").chmod(0o755)
+    shell_script(tmp_path / "nvidia-imex-ctl", f"cat <<'END'\n{SNAPSHOT.format(row)}END")
     machine.env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
     assert causes(tray()) == expected
 

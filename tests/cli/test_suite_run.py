@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, finish, hosts_here, processes_with, start, wait_until
+from harness import BUILD, finish, hosts_here, processes_with, shell_script, start, wait_until
 from suites import junit_cases, launch, stage, suite_file, summary
 
 TABLE = """MSCCL++ allreduce benchmark: profile=HardwareProfile(sku='GB200', scale=8) dtype=float16
@@ -155,8 +155,7 @@ def test_nothing_is_left_however_muster_ends(nodes, tmp_path, number):
 
 def test_when_one_nodes_ranks_fail_the_others_are_stopped(nodes, tmp_path):
     torchrun = tmp_path / "hosts/torchrun"
-    torchrun.write_text('#!/bin/sh\nwhile [ "$1" != sh ]; do shift; done\nLOCAL_RANK=0 exec "$@"\n')
-    torchrun.chmod(0o755)
+    shell_script(torchrun, 'while [ "$1" != sh ]; do shift; done\nLOCAL_RANK=0 exec "$@"')
     step = {"launcher": "torchrun", "ranks_per_node": 1, "run": "test $RANK/$WORLD_SIZE != 1/3; sleep 500"}
     assert launch(nodes.run(step, hosts="a,b,c"))["message"] == "exit code 1 on b"
 

@@ -9,7 +9,7 @@ import subprocess
 import zipfile
 
 import pytest
-from harness import MUSTER, finish, muster, processes_with, start, wait_until
+from harness import MUSTER, finish, muster, processes_with, shell_script, start, wait_until
 from machine import Machine
 from training import AWKWARD, TRAINER, checking, events, log_of, settings, status
 
@@ -258,8 +258,7 @@ def nodes(job, plan):
     def write(platform, values=None):
         given = {"recovery.check_options": ["--root=root", "--level=quick"], "image.name": "a", "gpu.per_node": 1}
         plan(given | (values or {}), "--nodes=2", f"--on={platform}")
-        (job / "kubectl").write_text(f'#!/bin/sh\nprintf "%s\\n" "$*" >>{job}/patches\n')
-        (job / "kubectl").chmod(0o755)
+        shell_script(job / "kubectl", f'printf "%s\\n" "$*" >>{job}/patches')
         (job / "at-3").write_text(f"touch {job}/held-$RANK; while [ ! -e {job}/crash ]; do sleep 0.05; done; exit 1")
         return Nodes(job)
 
