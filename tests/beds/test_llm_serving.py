@@ -167,6 +167,8 @@ def test_nginx_passes_over_a_node_that_is_switched_off_and_takes_a_long_prompt(s
     )
     site.sh("ip neighbour add 10.99.0.2 lladdr 02:00:00:00:00:01 dev v0")
     body = {"messages": [{"role": "user", "content": "a"}], "max_tokens": 1, "padding": "x" * 5_000_000}
+    # Random weights may draw a part of a UTF-8 character, which llama-server answers with 500.
+    body["grammar"] = "root ::= [a-z]+"
     (site.folder / "long.json").write_text(json.dumps(body))
     with site.nginx("10.99.0.2", "127.0.0.1"):
         assert [site.post("@long.json", "-o /dev/null -w '%{http_code}'") for _ in range(2)] == ["200"] * 2
