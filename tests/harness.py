@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("MUSTER_BUILD", REPOSITORY / "build"))
 MUSTER = BUILD / "bin" / "muster"
 CAPTURES = REPOSITORY.parent / "shared" / "captures"
+PATH = f"{BUILD}/tools/kubernetes/bin:{BUILD}/tools/helm/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
 @dataclass
@@ -90,6 +92,16 @@ def capture(name):
     if not (CAPTURES / name).exists():
         pytest.skip(f"there is no {CAPTURES / name}")
     return CAPTURES / name
+
+
+def installed(name):
+    """The path of a program. Without it the test skips."""
+    return shutil.which(name, path=PATH) or pytest.skip(f"{name} is not installed")
+
+
+def require(*names):
+    for name in names:
+        installed(name)
 
 
 def shell_script(path, script):

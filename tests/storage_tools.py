@@ -5,17 +5,10 @@ import random
 import shutil
 import subprocess
 
-import pytest
-from harness import shell_script
+from harness import installed, require, shell_script
 
 # The least that runs every named workload.
 SMALL = ["--size", "8MiB", "--jobs", "2", "--files", "20", "--duration", "1s"]
-
-
-def program(name):
-    if not (path := shutil.which(name)):
-        pytest.skip(f"{name} is not installed")
-    return path
 
 
 def stand_in(folder, name, script):
@@ -26,7 +19,7 @@ def stand_in(folder, name, script):
 
 def around_fio(folder, script):
     """The script runs in place of each fio that is given jobs, with their text in $jobs."""
-    program("fio")
+    require("fio")
     return stand_in(folder, "fio", f'[ "$1" = --enghelp ] && exec $real "$1"\njobs=$(cat)\n{script}')
 
 
@@ -43,7 +36,7 @@ def squash(path, seed=0, size=1 << 20):
     tree = path.with_suffix(".tree")
     tree.mkdir(exist_ok=True)
     (tree / "data").write_bytes(random.Random(seed).randbytes(size))
-    command = [program("mksquashfs"), tree, path, "-noappend", "-noD", "-noF", "-processors", "1"]
+    command = [installed("mksquashfs"), tree, path, "-noappend", "-noD", "-noF", "-processors", "1"]
     subprocess.run(command, check=True, capture_output=True)
     shutil.rmtree(tree)
     return path

@@ -11,7 +11,6 @@ import contextlib
 import gzip
 import json
 import os
-import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -20,15 +19,9 @@ from unittest import mock
 import pytest
 import yaml
 from bed import running
-from harness import BUILD, CAPTURES, REPOSITORY, wait_until
+from harness import CAPTURES, PATH, REPOSITORY, require, wait_until
 
 CHARTS = REPOSITORY / "deploy" / "helm"
-PATH = f"{BUILD}/tools/kubernetes/bin:{BUILD}/tools/helm/bin:{os.environ['PATH']}:/usr/sbin"
-
-
-def require(*programs):
-    if missing := [program for program in programs if not shutil.which(program, path=PATH)]:
-        pytest.skip(f"not installed: {' '.join(missing)}")
 
 
 def documents(text):

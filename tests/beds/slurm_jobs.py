@@ -1,10 +1,8 @@
 """Training jobs on the Slurm bed, whose nodes have stand-in GPUs."""
 
-import shutil
-
 import pytest
 from bed import running
-from harness import muster, wait_until
+from harness import muster, require, wait_until
 from training import events, settings
 
 FAULT = {"remap_pending": 1}
@@ -12,8 +10,7 @@ FAULT = {"remap_pending": 1}
 
 @pytest.fixture(scope="module")
 def server():
-    if not shutil.which("slurmctld", path="/usr/sbin"):
-        pytest.skip("Slurm is not installed")
+    require("slurmctld")
     with running("slurm.sh") as bed:
         yield bed
 

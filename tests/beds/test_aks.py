@@ -7,7 +7,6 @@ their operators.
 import contextlib
 import io
 import json
-import shutil
 import subprocess
 import tarfile
 
@@ -15,7 +14,7 @@ import kube_api
 import pytest
 import yaml
 from cloud import GB300, H100, MI300X, STORAGE, Cloud
-from harness import REPOSITORY, wait_until
+from harness import REPOSITORY, installed, wait_until
 
 MIRROR = "http://127.0.0.1:8080"
 CUSTOM = [
@@ -106,9 +105,7 @@ def node(name, **resources):
 
 def test_up_goes_on_after_a_failure_at_any_step(tmp_path):
     with kube_api.serving() as api, mirror(api, tmp_path / "mirror") as versions:
-        cloud = Cloud(
-            tmp_path, {name: shutil.which(name, path=kube_api.PATH) for name in ("helm", "kubectl")}, api.prefix
-        )
+        cloud = Cloud(tmp_path, {name: installed(name) for name in ("helm", "kubectl")}, api.prefix)
         cloud.env["BED_KUBECONFIG"] = api.env["KUBECONFIG"]
         settings = {"versions": versions, "namespace": "team", "storage": {"lustre": STORAGE["lustre"]}}
         cloud.describe("aks", **settings)

@@ -5,15 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
 from bed import running
 from cloud import STAND_INS, Cloud
-from harness import wait_until
+from harness import require, wait_until
 
 
 def test_muster_becomes_the_health_check_and_checks_the_nodes(tmp_path, machine):
-    if not shutil.which("slurmctld", path="/usr/sbin") or not shutil.which("curl"):
-        pytest.skip("Slurm or curl is not installed")
+    require("slurmctld", "curl")
     cloud = Cloud(tmp_path)
     cloud.report(machine, "n1", "n2")
     cloud.describe("cyclecloud")

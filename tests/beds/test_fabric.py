@@ -2,12 +2,11 @@
 
 import contextlib
 import re
-import shutil
 import sys
 
 import pytest
 from bed import running
-from harness import finish, muster, processes_with, start, wait_until
+from harness import finish, muster, processes_with, require, start, wait_until
 
 STRANGER = """
 import socket, sys
@@ -20,8 +19,7 @@ print(talker.recv(1))
 
 @pytest.fixture(scope="module")
 def network():
-    if not shutil.which("sshd", path="/usr/sbin") or not shutil.which("tc", path="/usr/sbin:/sbin"):
-        pytest.skip("sshd or tc is not installed")
+    require("sshd", "tc")
     with running("fabric.sh") as bed:
         yield bed
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -11,12 +10,11 @@ from pathlib import Path
 
 import pytest
 from cabling import Fabric
-from harness import BUILD, finish, processes_with, shell_script, start, wait_until
+from harness import BUILD, PATH, finish, processes_with, require, shell_script, start, wait_until
 from machine import Machine
 from suites import suite_file, summary
 from watching import watching
 
-PATH = f"{BUILD}/tools/kubernetes/bin:{os.environ['PATH']}:/usr/sbin"
 PROGRAMS = "etcd kube-apiserver kubelet kubectl containerd runc podman busybox ip openssl strip /usr/lib/cni/bridge"
 PROBE = "localhost/probe:1"
 
@@ -99,8 +97,7 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def bed(tmp_path_factory):
-    if missing := [program for program in PROGRAMS.split() if not shutil.which(program, path=PATH)]:
-        pytest.skip(f"not installed: {' '.join(missing)}")
+    require(*PROGRAMS.split())
     if not Path("/sys/fs/cgroup/devices").is_dir():
         pytest.skip("kube.sh confines its kubelet with cgroups v1, which this machine lacks")
     folder = tmp_path_factory.mktemp("kube")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 import test_kube
-from harness import Result, wait_until
-from kube_api import CHARTS, PATH, require
+from harness import PATH, Result, require, wait_until
+from kube_api import CHARTS
 from storage_tools import SMALL, workloads
 
 bed = test_kube.bed

@@ -11,15 +11,10 @@ from pathlib import Path
 import pytest
 from bed import running
 from gguf_files import model
-from harness import finish, muster, processes_with, start, wait_until
+from harness import finish, muster, processes_with, require, start, wait_until
 from llama import QUIET, program, small_model
 
 BRIEF = ("--prompt-tokens", "64", "--tokens", "32", "--requests", "3", "--concurrency", "1")
-
-
-def need(*names):
-    if missing := [name for name in names if not shutil.which(name, path="/usr/bin:/usr/sbin")]:
-        pytest.skip(f"not installed: {' '.join(missing)}")
 
 
 class Site:
@@ -60,7 +55,7 @@ class Site:
 
 @pytest.fixture(scope="module")
 def systemd():
-    need("sshd", "systemctl", "nginx", "curl")
+    require("sshd", "systemctl", "nginx", "curl")
     program("llama-server")
     if not Path("/sys/fs/cgroup/systemd").is_dir():
         pytest.skip("systemd.sh confines its systemd with cgroups v1, which this machine lacks")
@@ -248,7 +243,7 @@ def test_a_server_that_cannot_load_the_model_is_reported_with_its_cause(site, ma
 
 
 def test_under_slurm():
-    need("slurmctld")
+    require("slurmctld")
     program("llama-server")
     with running("slurm.sh") as bed:
         site = Site(bed, "export SLURM_CONF=$PWD/slurm.conf " + " ".join(f"{k}={v}" for k, v in QUIET.items()))

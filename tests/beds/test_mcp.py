@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from bed import HERE, running
-from harness import processes_with, shell_script, wait_until
+from harness import processes_with, require, shell_script, wait_until
 from mcp_clients import EVERYTHING, MODES, muster_on, running_sdk, waiting_command
 
 LOGIN = "127.0.5.1"
@@ -21,9 +21,7 @@ def sdk():
 
 @pytest.fixture(scope="module")
 def server():
-    for name in "slurmctld", "slurmdbd", "mariadbd":
-        if not shutil.which(name, path="/usr/sbin"):
-            pytest.skip(f"{name} is not installed")
+    require("slurmctld", "slurmdbd", "mariadbd")
     with running("slurm.sh") as bed:
         # The login node's own way to the nodes.
         shell_script(bed.folder / "bin/ssh", f'exec /usr/bin/ssh -F {bed.folder}/ssh_config "$@"')

@@ -1,15 +1,12 @@
 """The official SDK and `muster mcp` find a throttled node, with real TCP between network namespaces."""
 
-import shutil
-
-import pytest
 from bed import running
+from harness import require
 from mcp_clients import muster_on, running_sdk
 
 
 def test_the_slow_node_is_named(machine):
-    if not shutil.which("sshd", path="/usr/sbin") or not shutil.which("tc", path="/usr/sbin:/sbin"):
-        pytest.skip("sshd or tc is not installed")
+    require("sshd", "tc")
     with running("fabric.sh") as bed, running_sdk() as sdk:
         for where, device in ("", "port3"), ("-n n3", "data0"):
             bed.sh(f"tc {where} qdisc replace dev {device} root tbf rate 20mbit burst 256kb latency 50ms")

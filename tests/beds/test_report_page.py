@@ -2,21 +2,16 @@
 
 import json
 import re
-import shutil
 import subprocess
 import time
 from urllib.parse import quote
 
 import pytest
-from harness import REPOSITORY, muster, wait_until
+from harness import REPOSITORY, installed, muster, wait_until
 from simulated_run import HOSTILE, SPEEDS, Node, finding, fleet, report
 
 # WebDriver's codes for keys.
 ENTER, ESCAPE, END, RIGHT, DOWN = "\ue007", "\ue00c", "\ue010", "\ue014", "\ue015"
-
-
-def program(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
 class Browser:
@@ -61,7 +56,7 @@ class Browser:
 def driver():
     webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
     options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
+    options.binary_location = installed("chromium")
     # The beds run as root, where Chromium's sandbox does not start. No name resolves, so it reaches no server.
     for flag in (
         "headless",
@@ -72,7 +67,8 @@ def driver():
         options.add_argument(f"--{flag}")
     options.add_argument("--window-size=1400,1000")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options=options, service=webdriver.chrome.service.Service(program("chromedriver"))) as chrome:
+    service = webdriver.chrome.service.Service(installed("chromedriver"))
+    with webdriver.Chrome(options=options, service=service) as chrome:
         yield chrome
 
 
@@ -222,7 +218,7 @@ def test_the_page_follows_the_colour_scheme(browser, tmp_path):
 
 
 def promtool(text):
-    done = subprocess.run([program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True)
+    done = subprocess.run([installed("promtool"), "check", "metrics"], input=text, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
 
 

@@ -1,20 +1,18 @@
 """Checking a fleet through real ssh and sshd."""
 
 import json
-import shutil
 import signal
 
 import pytest
 from bed import running
-from harness import BUILD, finish, muster, processes_with, shell_script, start, wait_until
+from harness import BUILD, finish, muster, processes_with, require, shell_script, start, wait_until
 
 FIVE = "127.0.1.[1-5]"
 
 
 @pytest.fixture(scope="module")
 def server():
-    if not shutil.which("sshd", path="/usr/sbin"):
-        pytest.skip("sshd is not installed")
+    require("sshd")
     with running("sshd.sh") as bed:
         yield bed
 

@@ -2,23 +2,20 @@
 
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from bed import running
-from harness import MUSTER, Result, muster, wait_until
-from storage_tools import SMALL, around_fio, program, squash, stand_in, workloads
+from harness import MUSTER, Result, muster, require, wait_until
+from storage_tools import SMALL, around_fio, squash, stand_in, workloads
 
 NODES = ["n1", "n2", "n3"]
 
 
 @pytest.fixture(scope="module")
 def server():
-    program("fio")
-    if not shutil.which("slurmctld", path="/usr/sbin"):
-        pytest.skip("Slurm is not installed")
+    require("fio", "slurmctld")
     with running("slurm.sh") as bed:
         bed.env = {"SLURM_CONF": str(bed.folder / "slurm.conf"), "TMPDIR": str(bed.folder / "cache")}
         bed.exports = "".join(f"export {name}={value}\n" for name, value in bed.env.items())
@@ -103,7 +100,7 @@ def test_a_file_system_that_refuses_direct_io(bed):
 
 
 def test_a_mount_that_hangs_is_unknown(tmp_path):
-    program("fio")
+    require("fio")
     if not Path("/dev/fuse").exists():
         pytest.skip("this kernel has no FUSE")
     Path("dead").mkdir()

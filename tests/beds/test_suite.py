@@ -1,12 +1,11 @@
 """Suites on four real sshd nodes behind a jump host, with real Open MPI in real Podman containers."""
 
 import re
-import shutil
 import signal
 
 import pytest
 from bed import running
-from harness import finish, start, wait_until
+from harness import finish, require, start, wait_until
 from suites import launch, stage, suite_file, summary
 
 MPI = {"launcher": "mpirun", "ranks_per_node": 2, "deadline": "60s"}
@@ -15,8 +14,7 @@ WAITS = MPI | {"run": "mpi_sum; touch began; sleep 500", "deadline": "5m"}
 
 @pytest.fixture(scope="module")
 def server():
-    if missing := [name for name in ("podman", "crun", "mpicc", "busybox") if not shutil.which(name)]:
-        pytest.skip(f"not installed: {' '.join(missing)}")
+    require("podman", "crun", "mpicc", "busybox")
     with running("racks.sh") as bed:
         yield bed
 

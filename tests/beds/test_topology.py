@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,13 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from bed import running
 from cabling import Fabric, hyperv_pool
-from harness import muster, wait_until
+from harness import muster, require, wait_until
 from machine import Machine
-
-
-def require(*programs):
-    if missing := [name for name in programs if not shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")]:
-        pytest.skip(f"not installed: {' '.join(missing)}")
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,11 @@ import shutil
 import subprocess
 
 import yaml
-from harness import MUSTER, muster, wait_until
+from harness import MUSTER, installed, muster, wait_until
 from kube_api import definitions, one, render
 from machine import Machine
 from pytest import skip
-from test_kube import PATH, bed  # noqa: F401
+from test_kube import bed  # noqa: F401
 from training import TRAINER, events, settings
 
 # ruff: noqa: F811
@@ -39,7 +39,7 @@ def test_a_pod_leaves_its_broken_node_and_resumes_once_there_is_another(bed, tmp
     for name in "env", "dirname", "mkdir", "touch":
         (shared / "bin" / name).symlink_to("/bin/busybox")
     shutil.copy(TRAINER[1], shared)
-    shutil.copy(shutil.which("kubectl", path=PATH), shared / "bin")
+    shutil.copy(installed("kubectl"), shared / "bin")
     machine = Machine(shared / "root")
     (folder / "at-3").write_text("touch held; while [ ! -e crash ]; do sleep 0.1; done; exit 1")
 

@@ -9,9 +9,9 @@ import urllib.request
 
 import pytest
 import yaml
-from harness import MUSTER, REPOSITORY, wait_until
+from harness import MUSTER, REPOSITORY, installed, wait_until
 from kube_api import one, refusal, render
-from test_report_page import Browser, driver, program  # noqa: F401
+from test_report_page import Browser, driver  # noqa: F401
 from watching import XID, append_log, parse_metrics, set_gpus, swap, watching
 
 DEPLOY = REPOSITORY / "deploy"
@@ -31,7 +31,7 @@ COUNTERS = [
 
 
 def promtool(*arguments, text=""):
-    done = subprocess.run([program("promtool"), *arguments], input=text, capture_output=True, text=True, check=False)
+    done = subprocess.run([installed("promtool"), *arguments], input=text, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -66,7 +66,7 @@ def scraped(machine, gpus, tmp_path):
     folder = shutil.copytree(DEPLOY / "prometheus", tmp_path / "prometheus")
     config = folder / "prometheus.yml"
     config.write_text(config.read_text().replace(": 15s", ": 1s"))
-    command = [program("prometheus"), f"--config.file={config}", f"--storage.tsdb.path={folder}/data"]
+    command = [installed("prometheus"), f"--config.file={config}", f"--storage.tsdb.path={folder}/data"]
     with watching("--root", machine.root, env=machine.env, interval="0.5") as watch, open("log", "w") as log:
         targets = folder / "targets.yml"
         targets.write_text(targets.read_text().replace("9428", str(watch.port)))
@@ -125,7 +125,7 @@ def test_every_alert_has_a_remedy_and_a_case_that_fires():
 def test_the_unit_is_sound(tmp_path):
     unit = tmp_path / "muster-watch.service"
     unit.write_text((DEPLOY / "systemd" / unit.name).read_text().replace("ExecStart=muster", f"ExecStart={MUSTER}"))
-    done = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True, check=False)
+    done = subprocess.run([installed("systemd-analyze"), "verify", unit], capture_output=True, text=True, check=False)
     assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
 
 

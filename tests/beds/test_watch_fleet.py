@@ -1,11 +1,10 @@
 """Watching a fleet through real sshd and Slurm."""
 
 import json
-import shutil
 
 import pytest
 from bed import running
-from harness import muster, wait_until
+from harness import muster, require, wait_until
 from watching import XID, append_log, set_gpus, watching
 
 PASS, WARN, UNKNOWN, FAIL = range(4)
@@ -14,8 +13,7 @@ GPUS = {"count": 1, "model": "X"}
 
 @pytest.fixture(scope="module")
 def server():
-    if not shutil.which("slurmctld", path="/usr/sbin"):
-        pytest.skip("Slurm is not installed")
+    require("slurmctld")
     with running("slurm.sh") as bed:
         # An address for each node, by which the stand-ins tell them apart.
         own = "".join(f"Host n{i}\n  HostName 127.0.1.{i}\n" for i in range(1, 9))

@@ -9,8 +9,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import finish, judge, muster, processes_with, start, wait_until
-from storage_tools import SMALL, around_fio, figures, program, workloads
+from harness import finish, installed, judge, muster, processes_with, require, start, wait_until
+from storage_tools import SMALL, around_fio, figures, workloads
 
 RUN = 'echo "$jobs" | $real "$@"'
 
@@ -18,7 +18,7 @@ RUN = 'echo "$jobs" | $real "$@"'
 @pytest.fixture
 def folder(tmp_path):
     """Its name would mislead fio's parser. Every test also shows that it is left as it was."""
-    program("fio")
+    require("fio")
     path = tmp_path / "a:b ${HOME};#c"
     path.mkdir()
     (path / "data.0").write_text("mine")
@@ -75,7 +75,7 @@ def test_time_that_fio_does_not_count_is_in_the_checkpoint(folder, tmp_path):
 def test_the_printed_jobs_run_by_hand(tmp_path):
     jobs = muster("bench", "storage", "--print-jobs", *SMALL, "--workload=checkpoint-write,small-files").out
     jobs = jobs.replace("direct=1", "direct=0")
-    report = subprocess.run([program("fio"), "--output-format=json", "-"], input=jobs.encode(), capture_output=True)
+    report = subprocess.run([installed("fio"), "--output-format=json", "-"], input=jobs.encode(), capture_output=True)
     assert list(workloads(judge(report.stdout))) == ["checkpoint-write", "small-files-write", "small-files-read"]
     assert sum(file.stat().st_size for file in tmp_path.glob("data.*")) <= 8 << 20
     assert len(list(tmp_path.glob("small.*"))) == 20

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from gguf_files import model
-from harness import REPOSITORY
+from harness import REPOSITORY, require, shell_script
 
 sys.path.insert(0, str(REPOSITORY / "tests" / "beds"))
 from llama import LLAMA, program  # noqa: E402
@@ -32,9 +32,8 @@ def install_server(folder, seen_as):
         except OSError:
             shutil.copy(file, target)
     shutil.copy(program("llama-server"), folder / "real-server")
-    script = f'#!/bin/sh\nLD_LIBRARY_PATH={seen_as} LLAMA_ARG_THREADS=1 exec {seen_as}/real-server "$@"\n'
-    (folder / "llama-server").write_text(script)
-    (folder / "llama-server").chmod(0o755)
+    script = f'LD_LIBRARY_PATH={seen_as} LLAMA_ARG_THREADS=1 exec {seen_as}/real-server "$@"'
+    shell_script(folder / "llama-server", script)
 
 
 @pytest.fixture
@@ -74,8 +73,7 @@ def test_on_kubernetes(bed, folder):  # noqa: F811
 
 
 def test_the_containerfiles_give_a_server(folder):
-    if not shutil.which("podman") or not shutil.which("busybox"):
-        pytest.skip("podman or busybox is not installed")
+    require("podman", "busybox")
     for name in "app", "bin", "lib64", "lib/x86_64-linux-gnu":
         (folder / "base" / name).mkdir(parents=True)
     install_server(folder / "base/app", "/app")
