@@ -1,5 +1,5 @@
-// A seeded cluster's jobs over 90 days, with lemons among its nodes. docs/lemons.md gives the source of each
-// figure.
+// A seeded cluster's jobs over 90 days, with lemons among its nodes. docs/reference/lemons.md gives the
+// source of each figure.
 #pragma once
 
 #include <cmath>

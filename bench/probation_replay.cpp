@@ -1,7 +1,7 @@
 // Replays a trace of real faults through muster's escalation and probation.
 //   bench-probation TRACE    TRACE is fault_trace.json of stepfun-ai/InfiniteHBD-Trace, plain or compressed
-// The policy is tuned on the trace's first half, and judged on its second. docs/lemons.md states what the
-// replay assumes.
+// The policy is tuned on the trace's first half, and judged on its second. docs/reference/lemons.md states
+// what the replay assumes.
 
 #include <cmath>
 #include <cstdio>

@@ -26,7 +26,7 @@ programs='ssh|scp|srun|salloc|sbatch|sbcast|scancel|scontrol|sinfo|squeue|sacct|
 if git grep --untracked -nP "(?<!== |\\[)\"($programs)(\"| -)|^[^#\"/]*\\b($programs) -" -- 'src/*.[ch]pp' 'src/*.sh' \
   ':!src/cluster' ':!src/model/backend.hpp' ':!src/config/cluster_file.cpp' ':!src/workflows/suite/suite.hpp' \
   ':!src/health/parsers/line_sources.cpp'; then
-  echo "Build these commands in src/cluster: see docs/architecture.md." >&2
+  echo "Build these commands in src/cluster: see docs/design/architecture.md." >&2
   exit 1
 fi
 

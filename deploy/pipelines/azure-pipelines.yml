@@ -1,4 +1,4 @@
-# Runs a suite on GPU nodes. docs/suites.md says what it needs.
+# Runs a suite on GPU nodes. docs/how-to/suites.md says what it needs.
 trigger:
   batch: true
   branches:

@@ -1,4 +1,4 @@
-# Runs a suite on GPU nodes. Copy it to .github/workflows/, and see docs/suites.md for what it needs.
+# Runs a suite on GPU nodes. Copy it to .github/workflows/, and see docs/how-to/suites.md for what it needs.
 name: GPU suite
 
 on:

@@ -16,7 +16,7 @@ bool names_hosts(const TargetSpec& spec) { return !spec.hosts.empty() || !spec.h
 Backend backend_of(const TargetArguments& arguments, const Cluster& cluster) {
   if (arguments.slurm && arguments.kube) throw InputError("give --slurm or --kube, not both");
   if (arguments.all && cluster.targets.via == Backend::none)
-    throw InputError("--all needs a muster.yaml with a 'nodes' section; see docs/cluster-file.md");
+    throw InputError("--all needs a muster.yaml with a 'nodes' section; see docs/reference/cluster-file.md");
   if (arguments.slurm) return Backend::slurm;
   if (arguments.kube) return Backend::kube;
   if (arguments.all) return cluster.targets.via;

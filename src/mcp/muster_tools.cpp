@@ -71,7 +71,7 @@ std::string admitted_job(ToolCall& call, const std::string& path) {
   return log.empty() ? admitted_path(call, path) : log;
 }
 
-/// The check's row in docs/checks.md, and the text of its section that is about no one check.
+/// The check's row in docs/reference/checks.md, and the text of its section that is about no one check.
 Json manual_entry(const std::string& check) {
   const std::string manual = data_file("checks.md");
   Json entry;

@@ -27,6 +27,10 @@ inline constexpr CheckId host_services = "host.services";
 inline constexpr CheckId host_drift = "host.drift";
 inline constexpr CheckId host_site = "host.site";
 inline constexpr CheckId host_nhc = "host.nhc";
+inline constexpr CheckId host_peer_paths = "host.peer_paths";
+inline constexpr CheckId host_fans = "host.fans";
+inline constexpr CheckId host_power = "host.power";
+inline constexpr CheckId host_inlet = "host.inlet";
 
 inline constexpr CheckId kernel_log = "kernel.log";
 inline constexpr CheckId kernel_xid = "kernel.xid";
@@ -49,6 +53,8 @@ inline constexpr CheckId storage_bench = "storage.bench";
 inline constexpr CheckId ib_ports = "ib.ports";
 inline constexpr CheckId ib_errors = "ib.errors";
 inline constexpr CheckId ib_loopback = "ib.loopback";
+inline constexpr CheckId ib_gpudirect = "ib.gpudirect";
+inline constexpr CheckId ib_affinity = "ib.affinity";
 
 inline constexpr CheckId net_links = "net.links";
 
@@ -62,17 +68,21 @@ inline constexpr CheckId gpu_temperature = "gpu.temperature";
 inline constexpr CheckId gpu_power = "gpu.power";
 inline constexpr CheckId gpu_pcie = "gpu.pcie";
 inline constexpr CheckId gpu_mig = "gpu.mig";
+inline constexpr CheckId gpu_persistence = "gpu.persistence";
 inline constexpr CheckId gpu_versions = "gpu.versions";
 inline constexpr CheckId gpu_rocm = "gpu.rocm";
 inline constexpr CheckId gpu_dcgm = "gpu.dcgm";
 inline constexpr CheckId gpu_stress = "gpu.stress";
 inline constexpr CheckId gpu_memory = "gpu.memory";
 inline constexpr CheckId gpu_bandwidth = "gpu.bandwidth";
+inline constexpr CheckId gpu_units = "gpu.units";
 inline constexpr CheckId gpu_gemm = "gpu.gemm";
 inline constexpr CheckId gpu_gemm_library = "gpu.gemm.library";
 inline constexpr CheckId gpu_burn = "gpu.burn";
 
 inline constexpr CheckId nvlink_links = "nvlink.links";
+inline constexpr CheckId nvlink_errors = "nvlink.errors";
+inline constexpr CheckId nvlink_switches = "nvlink.switches";
 inline constexpr CheckId nvlink_fabric = "nvlink.fabric";
 inline constexpr CheckId nvlink_health = "nvlink.health";
 inline constexpr CheckId nvlink_domain = "nvlink.domain";

@@ -1,4 +1,4 @@
-// What muster.yaml says of a cluster. docs/cluster-file.md describes the file.
+// What muster.yaml says of a cluster. docs/reference/cluster-file.md describes the file.
 #pragma once
 
 #include <optional>

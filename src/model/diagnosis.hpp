@@ -30,7 +30,7 @@ struct Culprit {
   /// A part of the node, such as "gpu1", "mlx5_0:1" or "/data".
   std::string component;
   Blame blame = Blame::unknown;
-  /// A stable word, such as "stuck-io". docs/diagnosis.md lists them.
+  /// A stable word, such as "stuck-io". docs/how-to/diagnosis.md lists them.
   std::string cause;
   /// What it did or did not do. It follows "rank 137 on gpu018" in a sentence.
   std::string message;

@@ -235,6 +235,7 @@ inline constexpr Metric dcgm_result{"gpu.dcgm.result"};
 // A GPU under test.
 inline constexpr Metric test_fault{"gpu.test.fault"};
 inline constexpr Metric test_injected{"gpu.test.injected"};
+inline constexpr Metric test_seed{"gpu.test.seed"};
 inline constexpr Metric loaded_reasons{"gpu.test.clock_reasons", "mask"};
 inline constexpr Metric loaded_temperature{"gpu.test.temperature", "C"};
 inline constexpr Metric loaded_power{"gpu.test.power", "W"};

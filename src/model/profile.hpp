@@ -1,4 +1,4 @@
-// What one type of machine should have and reach. docs/profiles.md describes the file.
+// What one type of machine should have and reach. docs/reference/profiles.md describes the file.
 #pragma once
 
 #include <optional>

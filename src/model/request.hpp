@@ -36,6 +36,10 @@ struct Selection {
 struct Injection {
   /// Flips one bit of one result that this SM computes.
   int sm = -1;
+  /// The execution unit of that SM whose result it is (model/gpu_units.hpp), or "all". Empty means the GEMM.
+  std::string unit;
+  /// With a unit: one operation in this many goes wrong. Zero means a single one.
+  int64_t one_in = 0;
   /// Flips one bit of the word at this byte offset in the tested memory.
   int64_t memory = -1;
 
@@ -90,6 +94,8 @@ struct CheckRequest {
   /// A burn stops at this temperature; zero means at the GPU's own limit.
   double max_temperature = 0;
   Injection injection;
+  /// The inputs of the tests of execution units follow from it.
+  int64_t seed = 0;
   /// The GPUs are joined by NVLink or xGMI, so an all-reduce over them is worth judging.
   bool all_reduce = false;
   /// The RDMA ports to send through and back.

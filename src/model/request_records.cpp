@@ -20,6 +20,9 @@ void each_field(CheckRequest& request, Visit visit) {
   visit("burn", request.burn_duration);
   visit("max-temperature", request.max_temperature);
   visit("inject-sm", request.injection.sm);
+  visit("inject-unit", request.injection.unit);
+  visit("inject-one-in", request.injection.one_in);
+  visit("seed", request.seed);
   visit("inject-memory", request.injection.memory);
   visit("all-reduce", request.all_reduce);
   visit("loopback", request.loopback_ports);

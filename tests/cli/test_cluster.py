@@ -98,7 +98,9 @@ def test_every_mistake_in_the_file_is_listed(tmp_path):
 
 
 def test_the_manuals_example_the_schema_and_the_reader_agree(tmp_path):
-    (example,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/cluster-file.md").read_text(), re.DOTALL)
+    (example,) = re.findall(
+        r"```yaml\n(.*?)```", (REPOSITORY / "docs/reference/cluster-file.md").read_text(), re.DOTALL
+    )
     schema = json.loads((REPOSITORY / "docs/muster.schema.json").read_text())
     document = json.loads(json.dumps(yaml.safe_load(example), default=str))
     jsonschema.validate(document, schema)

@@ -93,7 +93,7 @@ def test_a_profile_saved_on_windows(machine, tmp_path, encoding):
 
 
 def test_every_built_in_profile_loads_and_is_documented(machine):
-    manual = (REPOSITORY / "docs/profiles.md").read_text()
+    manual = (REPOSITORY / "docs/reference/profiles.md").read_text()
     for file in (REPOSITORY / "profiles").glob("*.yaml"):
         assert machine.check("--profile", file.stem).node["profile"] == file.stem
         assert f"`{file.stem}`" in manual
@@ -101,7 +101,9 @@ def test_every_built_in_profile_loads_and_is_documented(machine):
 
 def test_the_manual_describes_exactly_the_checks_there_are():
     defined = re.findall(r'CheckId \w+ = "([a-z0-9.]+)"', (REPOSITORY / "src/model/check_ids.hpp").read_text())
-    described = re.findall(r"^\| `([a-z]+\.[a-z0-9.]+)` \|", (REPOSITORY / "docs/checks.md").read_text(), re.MULTILINE)
+    described = re.findall(
+        r"^\| `([a-z]+\.[a-z0-9.]+)` \|", (REPOSITORY / "docs/reference/checks.md").read_text(), re.MULTILINE
+    )
     # The checks between nodes have no rule of one node, and so no row in the table. topology.md has the cabling's.
     sources = "".join(path.read_text() for path in REPOSITORY.glob("src/**/*.[ch]pp"))
     of_topology = {f"fabric.{name}" for name in ("cabling", "labels", "link", "switches")}
@@ -111,7 +113,7 @@ def test_the_manual_describes_exactly_the_checks_there_are():
 
 
 def test_the_manuals_links_lead_somewhere():
-    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*/*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)

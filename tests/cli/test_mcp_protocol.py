@@ -224,7 +224,7 @@ def test_only_flags_add_tools_that_change_or_load():
         writing = {name for name, tool in full.tools.items() if not tool["annotations"]["readOnlyHint"]}
         assert writing == OPTIONAL | {"slurm", "systemctl", "journalctl", "get_topology", "explain_job"}
         assert "--allow-commands" in plain.ask("tools/call", name="run_command")["error"]["message"]
-        manual = (REPOSITORY / "docs/mcp.md").read_text()
+        manual = (REPOSITORY / "docs/how-to/mcp.md").read_text()
         for name, tool in full.tools.items():
             assert f"`{name}`" in manual
             assert len(tool["annotations"]) == 4

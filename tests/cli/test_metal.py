@@ -109,5 +109,5 @@ def test_the_manual_and_the_schema_name_the_same_keys():
     keys = set()
     for key, own in SCHEMA["properties"]["cluster"]["then"]["properties"].items():
         keys |= {f"{key}.{inner}" for inner in own.get("properties", [])} or {key}
-    table = (REPOSITORY / "docs/own-machines.md").read_text().split("## The file")[1].split("\n## ")[0]
+    table = (REPOSITORY / "docs/how-to/own-machines.md").read_text().split("## The file")[1].split("\n## ")[0]
     assert {key for row in re.findall(r"^\| (`.*?) \|", table, re.M) for key in re.findall(r"`(.*?)`", row)} == keys

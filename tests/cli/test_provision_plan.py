@@ -213,6 +213,6 @@ def test_the_manual_and_the_schema_name_the_same_keys():
             if key in ("network", "storage", "pools"):
                 yield from keys(own, f"{key}.")
 
-    table = (REPOSITORY / "docs/provisioning.md").read_text().split("## The file")[1].split("\n## ")[0]
+    table = (REPOSITORY / "docs/how-to/provisioning.md").read_text().split("## The file")[1].split("\n## ")[0]
     described = {key for row in re.findall(r"^\| (`.*?) \|", table, re.M) for key in re.findall(r"`(.*?)`", row)}
     assert described == set(keys(SCHEMA["properties"]["cluster"]["else"])) - {"network", "storage", "pools"}

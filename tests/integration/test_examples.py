@@ -20,7 +20,7 @@ ABSENT += "|did not check gpu|of a node .gpu017|has reached gpu017|which schedul
 
 def examples():
     texts = [text.partition("Examples:")[2] for _, text in helps()]
-    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*/*.md")]:
         texts += re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
         texts += re.findall(r"^\$ (.*)", page.read_text(), re.M)
     found = set()
@@ -41,7 +41,7 @@ def place():
         files = folder / "files"
         shutil.copytree(REPOSITORY / "examples", files / "examples")
         (files / "suite.yaml").write_text(
-            re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/suites.md").read_text(), re.S)[1]
+            re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/how-to/suites.md").read_text(), re.S)[1]
         )
         seeds = REPOSITORY / "tests/fuzz/seeds"
         for name, seed in {

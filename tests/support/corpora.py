@@ -80,7 +80,7 @@ def real_texts():
     """This project's code and manuals, and the translations of the system's package tools."""
     sources = sorted(
         path
-        for pattern in ("src/*/*.cpp", "src/health/*/*.cpp", "tests/support/*.py", "docs/*.md")
+        for pattern in ("src/*/*.cpp", "src/health/*/*.cpp", "tests/support/*.py", "docs/*/*.md")
         for path in REPOSITORY.glob(pattern)
     )
     texts = [path.read_text() for path in sources[::3]]

@@ -24,7 +24,7 @@ def frameworks_python():
 
 def write_corpus(folder):
     """This project's own manual and code, as JSON Lines."""
-    files = sorted([*REPOSITORY.glob("docs/*.md"), *REPOSITORY.glob("src/**/*.[ch]pp")])
+    files = sorted([*REPOSITORY.glob("docs/*/*.md"), *REPOSITORY.glob("src/**/*.[ch]pp")])
     (folder / "corpus.jsonl").write_text("".join(json.dumps({"text": file.read_text()}) + "\n" for file in files))
     return folder / "corpus.jsonl"
 

@@ -32,7 +32,7 @@ class PodTransport final : public Transport {
 
   std::string advice(std::string_view errors) const override {
     if (contains(errors, "pods/exec"))
-      return "; see \"Diagnosing a job\" in docs/kubernetes.md for the rights";
+      return "; see \"Diagnosing a job\" in docs/how-to/kubernetes.md for the rights";
     return contains(errors, "executable file not found") ? "; the job's image needs sh, sed and base64" : "";
   }
 

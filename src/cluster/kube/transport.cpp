@@ -222,7 +222,7 @@ std::unique_ptr<Transport> kube_transport(const KubeOptions& options, const Reso
         "--kube needs --image, an image that holds muster-probe. Build one with `make probes && podman build "
         "-f "
         "deploy/container/Containerfile -t IMAGE build/bin`, and push it where the nodes can pull it; see "
-        "docs/kubernetes.md");
+        "docs/how-to/kubernetes.md");
   }
   kube::validate_name("--namespace", options.name_space);
   kube::validate_name("--queue", options.queue);

@@ -1,4 +1,4 @@
-// The folder in which an acceptance keeps its record. docs/acceptance.md describes the files.
+// The folder in which an acceptance keeps its record. docs/how-to/acceptance.md describes the files.
 #pragma once
 
 #include "health/accept/record.hpp"

@@ -1,5 +1,5 @@
-// Brings one muster's history into line with what the rest of the cluster knows. docs/history.md describes
-// the carriers.
+// Brings one muster's history into line with what the rest of the cluster knows. docs/reference/history.md
+// describes the carriers.
 #pragma once
 
 #include "cluster/targets.hpp"

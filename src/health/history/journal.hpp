@@ -1,5 +1,5 @@
 // A node's journal: what one history passes to another. Journals are merged by union, so neither their order
-// nor repeats matter. docs/history.md says what carries them.
+// nor repeats matter. docs/reference/history.md says what carries them.
 #pragma once
 
 #include "health/history/history.hpp"

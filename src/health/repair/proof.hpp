@@ -1,4 +1,4 @@
-// Whether later runs prove that a failure is gone. No I/O. docs/draining.md lists the conditions.
+// Whether later runs prove that a failure is gone. No I/O. docs/how-to/draining.md lists the conditions.
 #pragma once
 
 #include <optional>

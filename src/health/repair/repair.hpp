@@ -1,5 +1,5 @@
 // `muster nodes repair`: shows the next step for each node that muster holds, and has it carried out.
-// docs/draining.md describes the steps.
+// docs/how-to/draining.md describes the steps.
 #pragma once
 
 #include "health/repair/repair_run.hpp"

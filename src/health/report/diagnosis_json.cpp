@@ -1,4 +1,5 @@
-// Programs rely on these fields: add to them, but change and remove none. docs/reports.md lists them.
+// Programs rely on these fields: add to them, but change and remove none. docs/reference/reports.md lists
+// them.
 
 #include "health/report/diagnosis.hpp"
 #include "health/report/summary.hpp"

@@ -1,5 +1,5 @@
-// A run as JSON. Programs rely on these fields: add to them, but change and remove none. docs/formats.md
-// lists them.
+// A run as JSON. Programs rely on these fields: add to them, but change and remove none.
+// docs/reference/formats.md lists them.
 
 #include <cmath>
 #include <map>

@@ -1,5 +1,5 @@
 // A run in Prometheus's text format. Alerts and dashboards rely on these names and labels: add to them, but
-// change and remove none. docs/reports.md lists them.
+// change and remove none. docs/reference/reports.md lists them.
 
 #include <algorithm>
 #include <cmath>

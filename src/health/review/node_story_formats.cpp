@@ -1,5 +1,5 @@
-// A node's story for people and for programs. docs/review.md lists the JSON's fields: add to them, but change
-// none.
+// A node's story for people and for programs. docs/how-to/review.md lists the JSON's fields: add to them, but
+// change none.
 
 #include <algorithm>
 

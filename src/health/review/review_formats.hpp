@@ -1,4 +1,5 @@
-// A review for people and for programs. docs/review.md lists the JSON's fields: add to them, but change none.
+// A review for people and for programs. docs/how-to/review.md lists the JSON's fields: add to them, but
+// change none.
 #pragma once
 
 #include "health/review/review.hpp"

@@ -1,4 +1,4 @@
-// Every check. docs/checks.md describes each one, and a test keeps the two in step.
+// Every check. docs/reference/checks.md describes each one, and a test keeps the two in step.
 #pragma once
 
 #include <initializer_list>

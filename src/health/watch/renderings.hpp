@@ -1,5 +1,5 @@
-// What a watch adds to the reports of a run. docs/watching.md lists the metrics: add to them, but change
-// none.
+// What a watch adds to the reports of a run. docs/how-to/watching.md lists the metrics: add to them, but
+// change none.
 #pragma once
 
 #include "health/watch/errors.hpp"

@@ -40,7 +40,7 @@ void require_programs(const Strings& names) {
   Strings missing = names;
   std::erase_if(missing, is_on_path);
   if (!missing.empty())
-    throw InputError(fmt("this needs {} on the PATH; see docs/provisioning.md", join(missing, ", ")));
+    throw InputError(fmt("this needs {} on the PATH; see docs/how-to/provisioning.md", join(missing, ", ")));
 }
 
 }  // namespace muster::provision

@@ -1,4 +1,4 @@
-// The section "cluster" of a file that says "platform: metal". docs/own-machines.md is the manual.
+// The section "cluster" of a file that says "platform: metal". docs/how-to/own-machines.md is the manual.
 #pragma once
 
 #include <optional>

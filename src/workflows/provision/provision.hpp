@@ -1,4 +1,4 @@
-// Makes, shows and deletes the cluster that muster.yaml describes. docs/provisioning.md is the manual.
+// Makes, shows and deletes the cluster that muster.yaml describes. docs/how-to/provisioning.md is the manual.
 #pragma once
 
 #include "model/run.hpp"

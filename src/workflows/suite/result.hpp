@@ -18,7 +18,7 @@ struct LaunchResult {
   Strings nodes;
   int ranks = 0;
   Status status = Status::pass;
-  /// A stable word for what went wrong; docs/suites.md lists them.
+  /// A stable word for what went wrong; docs/how-to/suites.md lists them.
   std::string cause;
   std::string message;
   double seconds = 0;

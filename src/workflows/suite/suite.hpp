@@ -1,4 +1,4 @@
-// What a suite file says. docs/suites.md describes the file.
+// What a suite file says. docs/how-to/suites.md describes the file.
 #pragma once
 
 #include <array>

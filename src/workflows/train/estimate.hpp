@@ -1,4 +1,4 @@
-// What a GPT costs to train. docs/training.md gives the formulas' sources.
+// What a GPT costs to train. docs/how-to/training.md gives the formulas' sources.
 #pragma once
 
 #include "workflows/train/job.hpp"

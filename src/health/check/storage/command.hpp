@@ -10,7 +10,7 @@
 
 namespace muster::health::storage {
 
-/// What is not given has the default that docs/storage.md states.
+/// What is not given has the default that docs/how-to/storage.md states.
 struct StorageCommand {
   Location location;
   Strings workloads;

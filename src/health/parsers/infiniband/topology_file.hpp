@@ -1,4 +1,4 @@
-// Reads the files that say how a fabric is cabled. docs/topology.md lists the kinds.
+// Reads the files that say how a fabric is cabled. docs/how-to/topology.md lists the kinds.
 #pragma once
 
 #include <functional>

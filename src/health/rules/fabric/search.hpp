@@ -1,5 +1,5 @@
 // The search for what is slow in a fabric: which pairs to measure next, and what the results show. Both are
-// pure functions of the layout and the samples so far. docs/fabric.md gives the reasoning.
+// pure functions of the layout and the samples so far. docs/how-to/fabric.md gives the reasoning.
 #pragma once
 
 #include <optional>

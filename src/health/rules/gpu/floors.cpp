@@ -68,8 +68,8 @@ double gemm_floor(const Subject& node, const Part& gpu, const Metric& metric, st
   const bool on_plain_cores =
       kernel == "fma" || (!peak && own != nullptr && own->method.view().starts_with("fma/"));
   double floor = floor_share * peak.value_or(least_rated_tflops(gpu));
-  // See docs/performance.md for what the fallback kernels reach on an H100. Neither gains from larger tensor
-  // cores than that GPU's.
+  // See docs/design/performance.md for what the fallback kernels reach on an H100. Neither gains from larger
+  // tensor cores than that GPU's.
   constexpr double plain_cores_share = 0.015;
   constexpr double highest_mma_floor = 150;
   if (on_plain_cores) floor *= plain_cores_share;

@@ -1,5 +1,5 @@
 #!/bin/sh
-# One process of a training job. `muster train run` starts it, with the variables that docs/training.md lists.
+# One process of a training job. `muster train run` starts it, with the variables that docs/how-to/training.md lists.
 exec 2>&1
 plan=$(dirname "$0")
 export MUSTER_PLAN="$plan" MUSTER_CHECKPOINTS="$MUSTER_FOLDER/checkpoints" PYTHONUNBUFFERED=1
