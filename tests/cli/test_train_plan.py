@@ -228,7 +228,8 @@ def test_a_recipe_covers_the_whole_path():
 def test_the_manual_names_only_keys_that_exist():
     known = yaml.safe_load((REPOSITORY / "recipes/defaults.yaml").read_text())
     sections = "|".join(name for name, value in known.items() if isinstance(value, dict))
-    named = re.findall(rf"[` ]({sections})\.([a-z_]+)[`=]", (REPOSITORY / "docs/how-to/training.md").read_text())
+    pages = [(REPOSITORY / "docs" / page).read_text() for page in ("how-to/training.md", "reference/recipes.md")]
+    named = re.findall(rf"[` ]({sections})\.([a-z_]+)[`=]", "".join(pages))
     assert named
     assert [pair for pair in named if pair[1] not in known[pair[0]]] == []
 
