@@ -27,8 +27,6 @@ inline constexpr Metric kfd_present{"gpu.rocm.kfd"};
 inline constexpr Metric gpu_architecture{"gpu.architecture"};
 /// The peer names the device file. "open", "missing", "root", "blocked", or "group " and the one to join.
 inline constexpr Metric rocm_access{"gpu.rocm.access"};
-/// The IOMMU translates the GPU's addresses, instead of passing them through.
-inline constexpr Metric iommu_translates{"pci.iommu.translates"};
 /// How much of its memory the CPU and other GPUs can reach.
 inline constexpr Metric gpu_memory_visible{"gpu.memory.visible", "MiB"};
 

@@ -65,6 +65,17 @@ inline constexpr Metric service_state{"host.service.state"};
 inline constexpr Metric log_lines{"kernel.log.lines", "lines"};
 inline constexpr Metric log_lost{"kernel.log.lost", "lines"};
 
+// The chassis, from hwmon or the BMC. The peer names the sensor. A state is "ok", or what the sensor asserts
+// in the lower-case words of the IPMI specification, such as "lower critical", joined by ", ".
+/// The kernel offers a device for the BMC.
+inline constexpr Metric bmc_present{"host.bmc"};
+inline constexpr Metric fan_state{"host.fan.state"};
+inline constexpr Metric fan_speed{"host.fan.speed", "RPM"};
+inline constexpr Metric fan_minimum{"host.fan.minimum", "RPM"};
+inline constexpr Metric supply_state{"host.power.state"};
+inline constexpr Metric inlet_state{"host.inlet.state"};
+inline constexpr Metric inlet_temperature{"host.inlet.temperature", "C"};
+
 // The PCIe path of a GPU, adapter or drive, at its worst hop. "Possible" is what both ends of that hop
 // support, and is absent where the slot's side cannot be seen.
 inline constexpr Metric pci_address{"pci.address"};
@@ -85,6 +96,20 @@ inline constexpr Metric pcie_speed_possible{"pcie.speed.possible", "GT/s"};
 inline constexpr Metric pcie_replays{"pcie.replays", "replays", counter};
 inline constexpr Metric aer_fatal{"pcie.aer.fatal", "errors", counter};
 inline constexpr Metric aer_nonfatal{"pcie.aer.nonfatal", "errors", counter};
+/// As the kernel counts them; with the peer "driver", as the GPU does.
+inline constexpr Metric pcie_corrected{"pcie.corrected", "errors", counter};
+
+// The paths between a GPU and other devices. They are read only on bare metal, apart from the distances.
+/// It is of the VGA class, as the cards of desktops and workstations are.
+inline constexpr Metric pci_display{"pci.display"};
+/// The IOMMU translates the GPU's addresses, instead of passing them through.
+inline constexpr Metric iommu_translates{"pci.iommu.translates"};
+/// The peer is the address of a GPU or adapter under the same PCIe switch. The text is "none", or the
+/// switch's ports on which ACS sends the traffic between the two up to the CPU, joined by spaces.
+inline constexpr Metric acs_redirects{"pci.acs.redirects"};
+/// The peer is a distance as `nvidia-smi topo -m` names it: "PIX", "PXB", "PHB", "NODE" or "SYS". The text
+/// names the RDMA adapters at that distance from the GPU, such as "mlx5_0", joined by spaces.
+inline constexpr Metric adapters_at{"gpu.adapters"};
 
 // Storage.
 inline constexpr Metric mount_type{"storage.mount.type"};
@@ -132,6 +157,12 @@ inline constexpr Metric transmit_discards{"ib.port_xmit_discards", "packets", co
 inline constexpr Metric port_transmitted{"ib.transmitted", "bytes", counter};
 inline constexpr Metric port_received{"ib.received", "bytes", counter};
 inline constexpr Metric transmit_waits{"ib.port_xmit_wait", "ticks", counter};
+// Those of AWS's EFA, named as its driver names them.
+inline constexpr Metric efa_drops{"ib.efa.rx_drops", "packets", counter};
+inline constexpr Metric efa_read_errors{"ib.efa.rdma_read_wr_err", "errors", counter};
+inline constexpr Metric efa_write_errors{"ib.efa.rdma_write_wr_err", "errors", counter};
+inline constexpr Metric efa_unresponsive{"ib.efa.unresponsive_remote_events", "times", counter};
+inline constexpr Metric efa_impaired{"ib.efa.impaired_remote_conn_events", "times", counter};
 inline constexpr Metric net_enabled{"net.enabled"};
 inline constexpr Metric net_state{"net.state"};
 inline constexpr Metric net_speed{"net.speed", "Gb/s"};
@@ -174,6 +205,7 @@ inline constexpr Metric gpu_recovery{"gpu.recovery"};
 inline constexpr Metric inforom_corrupt{"gpu.inforom.corrupt"};
 inline constexpr Metric mig_enabled{"gpu.mig.enabled"};
 inline constexpr Metric mig_pending{"gpu.mig.pending"};
+inline constexpr Metric persistence_mode{"gpu.persistence"};
 inline constexpr Metric ecc_enabled{"gpu.ecc.enabled"};
 inline constexpr Metric ecc_corrected{"gpu.ecc.corrected", "errors", counter};
 inline constexpr Metric ecc_uncorrected{"gpu.ecc.uncorrected", "errors", counter};
@@ -187,6 +219,8 @@ inline constexpr Metric remap_pending{"gpu.remap.pending"};
 inline constexpr Metric remap_failed{"gpu.remap.failed"};
 inline constexpr Metric retired_pages{"gpu.remap.retired_pages", "pages", counter};
 inline constexpr Metric clock_reasons{"gpu.clock.reasons", "mask"};
+/// Since the driver started. The peer names the slowdown: "thermal", "hardware-thermal" or "power-brake".
+inline constexpr Metric slowdown_time{"gpu.clock.slowed", "s", counter};
 inline constexpr Metric clock_sm{"gpu.clock.sm", "MHz"};
 inline constexpr Metric clock_sm_max{"gpu.clock.sm.max", "MHz"};
 inline constexpr Metric memory_peak{"gpu.memory.peak", "GB/s"};
@@ -203,6 +237,19 @@ inline constexpr Metric nvswitch_bridges{"nvlink.switch_bridges", "devices"};
 inline constexpr Metric nvlinks_up{"nvlink.up", "links"};
 inline constexpr Metric nvlinks_down{"nvlink.down"};
 inline constexpr Metric nvlink_recoveries{"nvlink.recoveries", "times", counter};
+// Over all of a GPU's links: the first two up to Hopper, and the next four from Blackwell on.
+inline constexpr Metric nvlink_crc_errors{"nvlink.crc_errors", "errors", counter};
+inline constexpr Metric nvlink_replays{"nvlink.replays", "replays", counter};
+inline constexpr Metric nvlink_symbol_errors{"nvlink.symbol_errors", "errors", counter};
+inline constexpr Metric nvlink_receive_errors{"nvlink.receive_errors", "packets", counter};
+inline constexpr Metric nvlink_effective_ber{"nvlink.ber.effective", "errors/bit"};
+inline constexpr Metric nvlink_symbol_ber{"nvlink.ber.symbol", "errors/bit"};
+/// Of the links between a GPU and a Grace CPU.
+inline constexpr Metric c2c_crc_errors{"nvlink.c2c.crc_errors", "errors", counter};
+inline constexpr Metric c2c_replays{"nvlink.c2c.replays", "replays", counter};
+/// The peer names the NVSwitch. The second has the numbers of its ports that are in error, joined by ", ".
+inline constexpr Metric nvswitch_links_up{"nvlink.switch.up", "links"};
+inline constexpr Metric nvswitch_links_failed{"nvlink.switch.failed"};
 /// "not started", "in progress" or "completed".
 inline constexpr Metric fabric_state{"nvlink.fabric.state"};
 inline constexpr Metric fabric_status{"nvlink.fabric.status"};
@@ -280,11 +327,17 @@ inline constexpr Metric all_reduce_transports{"nvlink.allreduce.transports"};
 inline constexpr Metric loopback_rate{"ib.loopback", "Gb/s"};
 inline constexpr Metric loopback_wrong{"ib.loopback.wrong", "words", counter};
 inline constexpr Metric loopback_fault{"ib.loopback.fault"};
+/// Of a port. The peer names the GPU whose memory it read and wrote.
+inline constexpr Metric gpudirect_rate{"ib.gpudirect", "Gb/s"};
+inline constexpr Metric gpudirect_wrong{"ib.gpudirect.wrong", "words", counter};
+inline constexpr Metric gpudirect_fault{"ib.gpudirect.fault"};
+/// Why the adapter could not be given the GPU's memory.
+inline constexpr Metric gpudirect_refused{"ib.gpudirect.refused"};
 
 /// The measurements of a GPU for which a profile may hold an expectation.
 inline constexpr std::array speeds{&memory_bandwidth, &host_to_device, &device_to_host, &peer_bandwidth,
                                    &gemm_bf16,        &library_bf16,   &library_fp8,    &burn_bf16};
 /// The same, of a whole node or a port.
-inline constexpr std::array link_speeds{&bus_bandwidth, &loopback_rate};
+inline constexpr std::array link_speeds{&bus_bandwidth, &loopback_rate, &gpudirect_rate};
 
 }  // namespace muster::inline model::metric

@@ -29,6 +29,7 @@ bool Selection::touches(std::string_view group) const {
 Seconds CheckRequest::longest() const {
   const Seconds stressing = stress == Level::quick ? 0s : (2 * gpu_timeout()) - burn_duration;
   Seconds slowest = timeout + (survey ? driver_start_timeout(most_gpus_in_a_node) : 0s);
+  if (slow_sources) slowest = std::max(slowest, bmc_timeout());
   for (const SiteCheck& check : site_checks) slowest = std::max(slowest, check.timeout);
   for (const NhcCheck& check : nhc_lines) slowest = std::max(slowest, check.timeout);
   const Seconds sending = traffic.timeout + (loopback_ports.empty() ? 0s : loopback_timeout());

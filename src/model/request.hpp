@@ -62,6 +62,8 @@ struct GpuChoice {
   /// "nvidia" or "amd".
   std::string vendor;
   std::string model;
+  /// The RDMA port to test its memory through, or "".
+  std::string port;
 };
 
 /// A site's own check: a shell command that exits 0 when all is well.
@@ -100,6 +102,8 @@ struct CheckRequest {
   bool all_reduce = false;
   /// The RDMA ports to send through and back.
   Strings loopback_ports;
+  /// Ask the BMC and the NVSwitches, while the other steps run.
+  bool slow_sources = false;
   /// It uses `gpus` too.
   Traffic traffic;
 
@@ -125,7 +129,8 @@ struct CheckRequest {
 
   bool asks_anything() const {
     return survey || journal_step != JournalStep::none || stress != Level::quick || !loopback_ports.empty() ||
-           !modules.empty() || !services.empty() || !named_mounts.empty() || !nhc_lines.empty();
+           slow_sources || !modules.empty() || !services.empty() || !named_mounts.empty() ||
+           !nhc_lines.empty();
   }
   /// The time for NVIDIA's driver to start so many GPUs. Without persistence mode it starts them one after
   /// another, and an H100 was seen to take 2.6 s.
@@ -136,6 +141,8 @@ struct CheckRequest {
   Seconds gpu_timeout() const { return burn_duration + (timeout * (stress == Level::deep ? 12 : 6)); }
   /// A write that gets no answer takes over two seconds to fail.
   Seconds loopback_timeout() const { return timeout + (Seconds(3) * loopback_ports.size()); }
+  /// A BMC may need many seconds to list its sensors.
+  Seconds bmc_timeout() const { return 3 * timeout; }
   /// A working probe answers within this time, however its children behave.
   Seconds longest() const;
 };

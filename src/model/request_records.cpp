@@ -26,6 +26,7 @@ void each_field(CheckRequest& request, Visit visit) {
   visit("inject-memory", request.injection.memory);
   visit("all-reduce", request.all_reduce);
   visit("loopback", request.loopback_ports);
+  visit("slow-sources", request.slow_sources);
   visit("wait", request.wait);
   visit("survey", request.survey);
   visit("in-background", request.in_background);
@@ -134,7 +135,8 @@ void read_field(RecordReader& in, T& value) {
 }
 
 void write_lists(const CheckRequest& request, RecordWriter& out) {
-  for (const GpuChoice& gpu : request.gpus) out.record("gpu", gpu.key, gpu.label, gpu.vendor, gpu.model);
+  for (const GpuChoice& gpu : request.gpus)
+    out.record("gpu", gpu.key, gpu.label, gpu.vendor, gpu.model, gpu.port);
   for (const SiteCheck& check : request.site_checks)
     out.record("site", check.name, check.command, check.timeout.count(), check.only_warns ? 1 : 0);
   for (const NhcCheck& check : request.nhc_lines) {
@@ -148,8 +150,10 @@ void write_lists(const CheckRequest& request, RecordWriter& out) {
 void read_list_item(std::string_view tag, RecordReader& in, CheckRequest& request) {
   if (tag == "site")
     request.site_checks.push_back({in.text(), in.text(), Seconds(in.number()), in.number() != 0});
-  if (tag == "gpu")
-    request.gpus.push_back({.key = in.text(), .label = in.text(), .vendor = in.text(), .model = in.text()});
+  if (tag == "gpu") {
+    request.gpus.push_back(
+        {.key = in.text(), .label = in.text(), .vendor = in.text(), .model = in.text(), .port = in.text()});
+  }
   if (tag == "nhc") {
     request.nhc_lines.push_back({.place = in.text(),
                                  .name = in.text(),

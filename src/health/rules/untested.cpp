@@ -23,6 +23,7 @@ constexpr std::array measurements = std::to_array<Measurement>({
     {&metric::burn_bf16, check_id::gpu_burn},
     {&metric::bus_bandwidth, check_id::nvlink_allreduce},
     {&metric::loopback_rate, check_id::ib_loopback},
+    {&metric::gpudirect_rate, check_id::ib_gpudirect},
 });
 static_assert(measurements.size() == metric::speeds.size() + metric::link_speeds.size());
 

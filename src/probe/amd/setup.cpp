@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "model/amd_facts.hpp"
+#include "model/metrics.hpp"
 #include "probe/amd/kfd.hpp"
 #include "probe/host/pci.hpp"
 #include "probe/host/sysfs.hpp"
