@@ -45,6 +45,8 @@ def main() -> None:
     numbers = matching(r"\p{N}+")
     tables = {
         "letter": ranges(matching(r"\p{L}+")),
+        "upper": ranges(matching(r"[\p{Lu}\p{Lt}]+")),
+        "lower": ranges(matching(r"\p{Ll}+")),
         "mark": ranges(matching(r"\p{M}+")),
         "number": ranges(numbers),
         "newer-number": ranges(digits() - numbers),

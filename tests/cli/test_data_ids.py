@@ -17,6 +17,7 @@ from corpora import (
     small_tokenizer,
     tokenize,
 )
+from harness import muster
 
 LLAMA = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
@@ -24,6 +25,15 @@ LLAMA = (
 )
 QWEN = LLAMA.replace("{1,3}", "")
 QWEN_3_5 = QWEN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"[^\s\p{L}", r"[^\s\p{L}\p{M}")
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+O200K = (
+    "".join(
+        rf"[^\r\n\p{{L}}\p{{N}}]?{letters}(?i:'s|'t|'re|'ve|'m|'ll|'d)?|"
+        for letters in (f"{UPPER}*{LOWER}+", f"{UPPER}+{LOWER}*")
+    )
+    + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+MARK = "\u2581"
 BYTES = small_tokenizer()["pre_tokenizer"]
 NFC = {"type": "NFC"}
 
@@ -51,12 +61,38 @@ FAMILIES = {
     "llama3": {"pre_tokenizer": split(LLAMA), "post_processor": starting_with(5)},
     "qwen2": {"pre_tokenizer": split(QWEN), "normalizer": NFC},
     "qwen3.5": {"pre_tokenizer": split(QWEN_3_5), "normalizer": NFC},
+    "o200k": {"pre_tokenizer": split(O200K)},
+}
+REPLACE = {"type": "Replace", "pattern": {"String": " "}, "content": MARK}
+METASPACE = {"type": "Metaspace", "replacement": MARK}
+PIECE_FAMILIES = {
+    "llama2": {
+        "normalizer": {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": MARK}, REPLACE]},
+        "post_processor": starting_with(5)["processors"][1],
+    },
+    "mistral": {"pre_tokenizer": METASPACE | {"prepend_scheme": "first", "split": False}},
+    "gemma": {
+        "normalizer": REPLACE,
+        "pre_tokenizer": {
+            "type": "Split",
+            "pattern": {"String": " "},
+            "behavior": "MergedWithPrevious",
+            "invert": False,
+        },
+    },
+    "always": {"pre_tokenizer": METASPACE | {"add_prefix_space": True}},
+    "never": {"pre_tokenizer": METASPACE | {"prepend_scheme": "never", "split": True}},
 }
 
 
 @pytest.fixture(scope="module")
 def model():
     return peer("train", texts=hard_texts(1000, seed=0), size=6000)
+
+
+@pytest.fixture(scope="module")
+def pieces():
+    return peer("train_pieces", texts=hard_texts(500, seed=0) + real_texts()[:4], size=3000)
 
 
 def assert_same_ids(tokenizer, texts):
@@ -85,6 +121,41 @@ def test_random_unicode(model, family):
     assert_same_ids("tokenizer.json", hard_texts(2500, seed=family) + real_texts()[::6])
 
 
+@pytest.mark.parametrize("family", PIECE_FAMILIES)
+def test_byte_fallback_on_random_unicode(pieces, family):
+    vocabulary = dict(pieces["vocab"])
+    added = {"<s>": False, "</s>": True, "K;": True, "z z": True, f"{MARK}A": True, " B": False, "\n\n": False}
+    if family == "gemma":
+        added |= {MARK * 2: False}
+        vocabulary = {token.replace("<0x09>", "<no byte>"): number for token, number in vocabulary.items()}
+    ids = dict(vocabulary)
+    tokens = [added_token(text, ids.setdefault(text, len(ids)), normalized) for text, normalized in added.items()]
+    bpe = pieces | {"vocab": vocabulary}
+    save("tokenizer.json", {"version": "1.0", "added_tokens": tokens, "model": bpe, **PIECE_FAMILIES[family]})
+    assert_same_ids("tokenizer.json", hard_texts(500, seed=family) + real_texts()[::40])
+
+
+def test_byte_fallback_ends_documents_and_is_decoded(pieces):
+    end = pieces["vocab"].get("</s>", len(pieces["vocab"]))
+    whole = {"added_tokens": [added_token("</s>", end)], "model": pieces, **PIECE_FAMILIES["mistral"]}
+    save("own/tokenizer.json", whole)
+    save("own/tokenizer_config.json", {"eos_token": "</s>", "add_prefix_space": True})
+    assert tokenize(save("in.jsonl", lines(["a b 𓀀"])), "--append-eod", tokenizer="own").code == 0
+    (verdict,) = muster("data", "verify", "out", "--format=json").run["datasets"]
+    assert verdict["decoded"][0]["text"] == " a b 𓀀</s>"
+
+    for change, words in [
+        ({"normalizer": NFC}, "byte_fallback with the normalizer NFC"),
+        ({"normalizer": REPLACE}, "a normalizer and the pre_tokenizer Metaspace"),
+        ({"pre_tokenizer": METASPACE | {"replacement": "_"}}, "another replacement"),
+        ({"model": pieces | {"vocab": {MARK: 0}, "merges": []}}, "without a token for each byte"),
+        ({"model": pieces | {"ignore_merges": True}}, "ignore_merges"),
+    ]:
+        result = tokenize("in.jsonl", tokenizer=save("other.json", whole | change), out="other")
+        assert result.code == 2
+        assert words in result.err
+
+
 @pytest.mark.parametrize(
     "name", ["openai-community/gpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 )
@@ -96,6 +167,13 @@ def test_every_assigned_plane(model):
     save("tokenizer.json", {"version": "1.0", "model": model, **FAMILIES["qwen3.5"]})
     codes = [*range(0x3400), *range(0xA000, 0xAD00), *range(0xF900, 0x20000), *range(0x2F800, 0x2FA20)]
     texts = ["".join(f"a{chr(code)}\u0323!" for code in codes[at : at + 500]) for at in range(0, len(codes), 500)]
+    assert_same_ids("tokenizer.json", texts)
+
+
+def test_o200k_knows_the_case_of_every_letter(model):
+    save("tokenizer.json", {"version": "1.0", "model": model, **FAMILIES["o200k"]})
+    letters = [chr(code) for code in range(0x20000) if chr(code).lower() != chr(code).upper()]
+    texts = ["".join(f"a{letter}A'{letter} " for letter in letters[at : at + 50]) for at in range(0, len(letters), 50)]
     assert_same_ids("tokenizer.json", texts)
 
 

@@ -1,7 +1,8 @@
-"""Hugging Face's own libraries, for tests to compare with. It takes a task's name, and its arguments as JSON."""
+"""Hugging Face's libraries and pyarrow, for tests. It takes a task's name, and its arguments as JSON."""
 
 import json
 import sys
+from pathlib import Path
 
 
 def encode(tokenizer, texts):
@@ -21,6 +22,33 @@ def train(texts, size):
     trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, max_token_length=8, show_progress=False)
     tokenizer.train_from_iterator(texts, trainer)
     return json.loads(tokenizer.to_str())["model"]
+
+
+def train_pieces(texts, size):
+    """The same from characters, of which it keeps too few, so that many need byte_fallback."""
+    from tokenizers import Tokenizer, models, trainers
+
+    tokenizer = Tokenizer(models.BPE())
+    fallback = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, special_tokens=fallback, limit_alphabet=110, max_token_length=8, show_progress=False
+    )
+    tokenizer.train_from_iterator((text.replace(" ", "\u2581") for text in texts), trainer)
+    return json.loads(tokenizer.to_str())["model"] | {"byte_fallback": True, "unk_token": "<unk>", "fuse_unk": True}
+
+
+def parquet(files):
+    """Beside pyarrow's options: `rows` keeps so many, `required` allows no nulls, and `latin_1` stores bytes."""
+    import pyarrow.parquet
+
+    for path, columns, options in files:
+        if options.pop("latin_1", False):
+            columns = {name: [text.encode("latin-1") for text in texts] for name, texts in columns.items()}
+        table = pyarrow.table(columns).slice(0, options.pop("rows", None))
+        if options.pop("required", False):
+            table = table.cast(pyarrow.schema(field.with_nullable(False) for field in table.schema))
+        Path(path).parent.mkdir(exist_ok=True)
+        pyarrow.parquet.write_table(table, path, **options)
 
 
 def zstd(source, target):

@@ -3,6 +3,8 @@
 #include "util/error.hpp"
 #include "util/format.hpp"
 #include "util/text.hpp"
+#include "workflows/data/tokenizer/normalizer.hpp"
+#include "workflows/data/tokenizer/scanner.hpp"
 #include "workflows/data/tokenizer/word_cache.hpp"
 
 namespace muster::data {
@@ -39,12 +41,20 @@ template <typename Id>
 class CachingEncoder final : public Encoder {
  public:
   CachingEncoder(const Tokenizer& tokenizer, size_t slots)
-      : tokenizer_(tokenizer), splitter_(tokenizer.pattern), short_words_(slots), long_words_(slots / 4) {}
+      : tokenizer_(tokenizer),
+        normalizer_(tokenizer),
+        splitter_(tokenizer.pattern),
+        scanner_(tokenizer),
+        short_words_(slots),
+        long_words_(slots / 4) {}
 
   void encode(std::string_view text, ByteBuffer& ids) override {
-    text_ = prepare(text);
+    text_ = normalizer_.prepare(text);
+    added_ = normalizer_.added();
     next_added_ = 0;
-    const std::span<const uint64_t> starts = splitter_.split(text_, added_);
+    const std::span<const uint64_t> starts = WordScanner::serves(tokenizer_.pattern)
+                                                 ? scanner_.split(text_, added_)
+                                                 : splitter_.split(text_, added_);
     uint32_t* end = bounds_.data();
     for (size_t first = 0; first < starts.size(); first += window_blocks) {
       for (size_t block = first; block < std::min(first + window_blocks, starts.size()); ++block)
@@ -57,36 +67,6 @@ class CachingEncoder final : public Encoder {
 
  private:
   using Slot = ShortWords<Id>::Slot;
-
-  /// Gives the normalised text, and finds the added tokens in it.
-  std::string_view prepare(std::string_view text) {
-    raw_added_.clear();
-    tokenizer_.raw_tokens.find(text.data(), 0, text.size(), raw_added_);
-    if (tokenizer_.nfc && unicode_.first_unstable(text) < text.size()) text = normalize(text);
-    added_.clear();
-    size_t begin = 0;
-    for (const TextPiece& span : raw_added_) {
-      tokenizer_.normalized_tokens.find(text.data(), begin, span.begin, added_);
-      added_.push_back(span);
-      begin = span.end;
-    }
-    tokenizer_.normalized_tokens.find(text.data(), begin, text.size(), added_);
-    return text;
-  }
-
-  std::string_view normalize(std::string_view text) {
-    normalized_.clear();
-    size_t begin = 0;
-    for (TextPiece& span : raw_added_) {
-      unicode_.append_nfc(text.substr(begin, span.begin - begin), normalized_);
-      const auto moved = static_cast<uint32_t>(normalized_.size());
-      normalized_.append(text.substr(span.begin, span.end - span.begin));
-      begin = span.end;
-      span = {moved, static_cast<uint32_t>(normalized_.size()), span.id};
-    }
-    unicode_.append_nfc(text.substr(begin), normalized_);
-    return normalized_.view();
-  }
 
   void encode_words(size_t count, ByteBuffer& ids) {
     const char* const text = text_.data();
@@ -143,7 +123,7 @@ class CachingEncoder final : public Encoder {
     const size_t count = static_cast<size_t>(end - out) / sizeof(Id);
     if (is_long || count > Slot::most_ids) long_words_.remember(word, {out, end});
     // Added tokens are only noticed here, so a word that normalising made look like one is not kept.
-    if (is_long || (tokenizer_.nfc && tokenizer_.raw_tokens.contains(word))) return end;
+    if (is_long || normalizer_.looks_added(word)) return end;
     neighbour = slot;
     slot.word = count > Slot::most_ids ? referral : words_[index];
     std::memcpy(slot.ids.data(), out, sizeof slot.ids);
@@ -156,22 +136,26 @@ class CachingEncoder final : public Encoder {
       const auto whole = tokenizer_.whole_words.find(word);
       if (whole != tokenizer_.whole_words.end()) return put(whole->second, out);
     }
-    tokenizer_.merges.encode(word, merged_);
+    if (tokenizer_.pieces) {
+      tokenizer_.pieces->spell(word, merged_);
+      tokenizer_.merges.merge(merged_);
+    } else {
+      tokenizer_.merges.encode(word, merged_);
+    }
     for (const uint32_t id : merged_) out = put(id, out);
     if (merged_.capacity() > size_t{1} << 20) merged_ = Ids();
     return out;
   }
 
   const Tokenizer& tokenizer_;
-  const Unicode& unicode_ = Unicode::tables();
+  Normalizer normalizer_;
   Splitter splitter_;
+  WordScanner scanner_;
   ShortWords<Id> short_words_;
   LongWords long_words_;
 
-  ByteBuffer normalized_;
   std::string_view text_;
-  std::vector<TextPiece> raw_added_;
-  std::vector<TextPiece> added_;
+  std::span<const TextPiece> added_;
   size_t next_added_ = 0;
   Ids merged_;
   /// Word `i` of the window runs from bound `i` to the next.

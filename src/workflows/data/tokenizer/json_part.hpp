@@ -55,7 +55,8 @@ class JsonPart {
   [[noreturn]] void fail(std::string_view problem) const { throw InputError(fmt("{}: {}", file_, problem)); }
   [[noreturn]] void refuse(std::string_view feature) const {
     fail(fmt(
-        "{} is not supported. muster takes byte-level BPE as in GPT-2, GPT-NeoX, Llama 3, Qwen and SmolLM2",
+        "{} is not supported. muster takes byte-level BPE as in GPT-2, GPT-NeoX, Llama 3, Qwen, SmolLM2 and "
+        "gpt-oss, and BPE with byte_fallback as in Llama 2, Mistral and Gemma",
         printable(feature)));
   }
 

@@ -64,28 +64,48 @@ inline uint32_t Merges::rank_of(uint32_t left, uint32_t right) const {
 
 void Merges::encode(std::string_view word, std::vector<uint32_t>& ids) const {
   ids.clear();
-  word.size() <= short_word ? encode_short(word, ids) : encode_long(word, ids);
-}
-
-/// Scans for the best pair each time, which is quadratic but the fastest way for a few bytes.
-void Merges::encode_short(std::string_view word, std::vector<uint32_t>& ids) const {
-  constexpr uint32_t position_bits = 8;
-  constexpr uint32_t spent = no_rank << position_bits;
-  // A list from position 1 to `count`. Each pair holds its rank above the position of its left half.
-  std::array<uint32_t, short_word + 2> symbols;
-  std::array<uint32_t, short_word + 2> pairs;
-  std::array<uint8_t, short_word + 2> previous;
-  std::array<uint8_t, short_word + 2> next;
+  if (word.size() > short_word) {
+    for (const char byte : word) {
+      if (const uint32_t id = byte_ids_[static_cast<unsigned char>(byte)]; id != none) ids.push_back(id);
+    }
+    return merge_long(ids);
+  }
+  Chain chain;
   uint32_t count = 0;
   size_t last_byte = 0;
   for (const char each : word) {
     const auto byte = static_cast<unsigned char>(each);
     if (byte_ids_[byte] == none) continue;
-    pairs[count] = byte_pair_ranks_[(last_byte * 256) + byte] << position_bits | count;
+    chain.pairs[count] = byte_pair_ranks_[(last_byte * 256) + byte] << position_bits | count;
     last_byte = byte;
-    symbols[++count] = byte_ids_[byte];
-    previous[count] = static_cast<uint8_t>(count - 1);
-    next[count] = static_cast<uint8_t>(count + 1);
+    chain.symbols[++count] = byte_ids_[byte];
+  }
+  chain.count = count;
+  merge_short(chain, ids);
+}
+
+void Merges::merge(std::vector<uint32_t>& ids) const {
+  if (ids.size() > short_word) return merge_long(ids);
+  Chain chain;
+  chain.count = static_cast<uint32_t>(ids.size());
+  std::ranges::copy(ids, &chain.symbols[1]);
+  for (uint32_t at = 1; at < chain.count; ++at)
+    chain.pairs[at] = rank_of(ids[at - 1], ids[at]) << position_bits | at;
+  ids.clear();
+  merge_short(chain, ids);
+}
+
+/// Scans for the best pair each time, which is quadratic but the fastest way for a few bytes.
+void Merges::merge_short(Chain& chain, std::vector<uint32_t>& ids) const {
+  constexpr uint32_t spent = no_rank << position_bits;
+  auto& symbols = chain.symbols;
+  auto& pairs = chain.pairs;
+  const uint32_t count = chain.count;
+  std::array<uint8_t, short_word + 2> previous;
+  std::array<uint8_t, short_word + 2> next;
+  for (uint32_t at = 1; at <= count; ++at) {
+    previous[at] = static_cast<uint8_t>(at - 1);
+    next[at] = static_cast<uint8_t>(at + 1);
   }
   // No rule has this id, so the ends need no special case.
   symbols[0] = symbols[count + 1] = most_ids - 1;
@@ -106,10 +126,7 @@ void Merges::encode_short(std::string_view word, std::vector<uint32_t>& ids) con
 }
 
 /// Keeps the positions of the pairs by rank, and takes them rank by rank: n log n at worst.
-void Merges::encode_long(std::string_view word, std::vector<uint32_t>& ids) const {
-  for (const char byte : word) {
-    if (const uint32_t id = byte_ids_[static_cast<unsigned char>(byte)]; id != none) ids.push_back(id);
-  }
+void Merges::merge_long(std::vector<uint32_t>& ids) const {
   // A symbol's id stands in its first place, and its other places are `none`. No token is long, so the
   // neighbours are found by stepping.
   const auto next = [&](size_t at) { return next_symbol(ids, at, none); };

@@ -28,18 +28,28 @@ class Merges {
 
   /// Replaces the content of `ids`.
   void encode(std::string_view word, std::vector<uint32_t>& ids) const;
+  /// Merges a word that is given as the ids of its characters.
+  void merge(std::vector<uint32_t>& ids) const;
 
  private:
   static constexpr uint32_t no_rank = most_ids - 1;
   static constexpr size_t short_word = 64;
+  static constexpr uint32_t position_bits = 8;
+
+  /// A short word, in places 1 to `count`. Each pair holds its rank above the position of its left half.
+  struct Chain {
+    std::array<uint32_t, short_word + 2> symbols;
+    std::array<uint32_t, short_word + 2> pairs;
+    uint32_t count = 0;
+  };
 
   size_t slot_of(uint64_t pair, size_t first) const;
   uint32_t merged_by(uint32_t rank) const {
     return merged_by_rank_.empty() ? first_merged_ + rank : merged_by_rank_[rank];
   }
   uint32_t rank_of(uint32_t left, uint32_t right) const;
-  void encode_short(std::string_view word, std::vector<uint32_t>& ids) const;
-  void encode_long(std::string_view word, std::vector<uint32_t>& ids) const;
+  void merge_short(Chain& chain, std::vector<uint32_t>& ids) const;
+  void merge_long(std::vector<uint32_t>& ids) const;
 
   std::array<uint32_t, 256> byte_ids_{};
   /// Open addressing. An entry is a pair of ids and its rank, 21 bits each; an empty one, such as the last,

@@ -13,8 +13,8 @@
 namespace muster::data {
 
 /// `smollm2` is `gpt2` with each digit alone. `qwen2` is `llama3` with each digit alone, and `qwen3_5` also
-/// counts combining marks as letters.
-enum class Pattern : uint8_t { gpt2, smollm2, llama3, qwen2, qwen3_5 };
+/// counts combining marks as letters. The last two are WordScanner's.
+enum class Pattern : uint8_t { gpt2, smollm2, llama3, qwen2, qwen3_5, o200k, pieces };
 
 class Splitter {
  public:

@@ -4,6 +4,7 @@
 #include "util/files.hpp"
 #include "workflows/data/files.hpp"
 #include "workflows/data/tokenizer/json_part.hpp"
+#include "workflows/data/tokenizer/normalizer.hpp"
 
 namespace muster::data {
 namespace {
@@ -47,7 +48,9 @@ class Loader {
       read_pair(folder, config);
     } else {
       throw InputError(fmt("{} holds neither tokenizer.json nor vocab.json and merges.txt{}", path,
-                           (folder / "tokenizer.model").exists() ? "; SentencePiece is not supported" : ""));
+                           (folder / "tokenizer.model").exists()
+                               ? "; save its tokenizer.model as a tokenizer.json with `transformers`"
+                               : ""));
     }
     read_config(config, parse_if_present(folder / "special_tokens_map.json"));
     for (const Ids* ids : {&tokenizer_.prefix, &tokenizer_.suffix}) {
@@ -83,22 +86,33 @@ class Loader {
     if (model["type"] ? model["type"].text() != "BPE" : !model["merges"])
       file.refuse(fmt("the model {}", model["type"] ? model["type"].text() : "without merges"));
     if (model["dropout"].number() != 0) file.refuse("dropout");
-    if (model["byte_fallback"].flag()) file.refuse("byte_fallback");
     for (const char* const feature : {"continuing_subword_prefix", "end_of_word_suffix"}) {
       if (!model[feature].text().empty()) file.refuse(feature);
     }
     read_steps(file, tokenizer_);
-    read_vocabulary(model["vocab"], model["ignore_merges"].flag());
-    if (model["unk_token"] && std::ranges::count(byte_ids_, Merges::none) > 0)
-      file.refuse("an unk_token for bytes that have no token");
-    for (const JsonPart& merge : model["merges"].items()) {
+    if (tokenizer_.pattern == Pattern::pieces) {
+      read_pieces(model);
+    } else {
+      read_vocabulary(model["vocab"], model["ignore_merges"].flag());
+      if (model["unk_token"] && std::ranges::count(byte_ids_, Merges::none) > 0)
+        file.refuse("an unk_token for bytes that have no token");
+    }
+    read_merges(model["merges"]);
+    for (const JsonPart& token : file["added_tokens"].items()) add_token(token, token["id"].id());
+  }
+
+  void read_merges(const JsonPart& merges) {
+    for (const JsonPart& merge : merges.items()) {
       const std::vector<JsonPart> pair = merge.items();
-      const bool added = pair.size() == 2 ? add_rule(pair[0].text(), pair[1].text())
-                                          : add_rule(before(merge.text(), " "), after(merge.text(), " "));
-      if (!added) file.fail(fmt("merge {} is not of two tokens of the vocabulary", rules_.size() + 1));
+      const std::string_view left = pair.size() == 2 ? pair[0].text() : before(merge.text(), " ");
+      const std::string_view right = pair.size() == 2 ? pair[1].text() : after(merge.text(), " ");
+      if (!add_rule(left, right))
+        merges.fail(fmt("merge {} is not of two tokens of the vocabulary", rules_.size() + 1));
+      if (!tokenizer_.pieces) continue;
+      if (fallback_byte(left) || fallback_byte(right)) merges.refuse("a merge of byte_fallback's tokens");
+      tokenizer_.pieces->add_merge(left, right);
     }
     tokenizer_.merges = Merges(byte_ids_, rules_);
-    for (const JsonPart& token : file["added_tokens"].items()) add_token(token, token["id"].id());
   }
 
   void read_pair(const Path& folder, const JsonPart& config) {
@@ -126,17 +140,36 @@ class Loader {
     }
   }
 
-  void read_vocabulary(const JsonPart& vocabulary, bool ignore_merges) {
+  std::vector<std::pair<std::string_view, uint32_t>> read_ids(const JsonPart& vocabulary) {
     const auto members = vocabulary.members();
     if (members.empty()) vocabulary.fail("the vocabulary is empty");
     byte_ids_.fill(Merges::none);
     ids_.reserve(members.size());
     tokenizer_.texts.resize(members.size());
-    const Alphabet alphabet;
+    std::vector<std::pair<std::string_view, uint32_t>> tokens;
     for (const auto& [token, value] : members) {
       const uint32_t id = value.id();
       if (id >= members.size()) vocabulary.refuse("a vocabulary with gaps in its ids");
       ids_[token] = id;
+      tokens.emplace_back(token, id);
+    }
+    return tokens;
+  }
+
+  void read_pieces(const JsonPart& model) {
+    if (model["ignore_merges"].flag()) model.refuse("byte_fallback with ignore_merges");
+    PieceAlphabet& alphabet = tokenizer_.pieces.emplace();
+    for (const auto& [token, id] : read_ids(model["vocab"])) {
+      if (!tokenizer_.texts[id].empty()) model.refuse(fmt("byte_fallback with two tokens of the id {}", id));
+      alphabet.add_token(token, id);
+      tokenizer_.texts[id] = text_of_piece(token);
+    }
+    if (!alphabet.is_complete()) model.refuse("byte_fallback without a token for each byte and for U+2581");
+  }
+
+  void read_vocabulary(const JsonPart& vocabulary, bool ignore_merges) {
+    const Alphabet alphabet;
+    for (const auto& [token, id] : read_ids(vocabulary)) {
       const auto bytes = alphabet.decode(token);
       tokenizer_.texts[id] = bytes ? *bytes : token;
       if (bytes && bytes->size() == 1) byte_ids_[static_cast<unsigned char>(bytes->front())] = id;
@@ -172,16 +205,18 @@ class Loader {
     ByteBuffer spelling;
     spelling.append(content);
     ByteBuffer composed;
-    if (normalized && tokenizer_.nfc) Unicode::tables().append_nfc(spelling.view(), composed);
+    if (normalized) append_normalized(tokenizer_, spelling.view(), composed);
     (normalized ? tokenizer_.normalized_tokens : tokenizer_.raw_tokens)
-        .add(composed.size() > 0 ? composed.view() : content, id);
+        .add(normalized ? composed.view() : content, id);
   }
 
   /// What `transformers` adds to the tokenizer from the files beside it.
   void read_config(const JsonPart& config, const JsonPart& special_tokens) {
-    for (const char* const feature : {"add_prefix_space", "split_special_tokens"}) {
-      if (config[feature].flag()) config.refuse(feature);
-    }
+    const auto& metaspace = tokenizer_.metaspace;
+    const bool prepends =
+        metaspace ? metaspace->prepend != Metaspace::Prepend::never : tokenizer_.prepends_space;
+    if (config["add_prefix_space"].flag() && !prepends) config.refuse("add_prefix_space");
+    if (config["split_special_tokens"].flag()) config.refuse("split_special_tokens");
     if (config["add_bos_token"].flag() && tokenizer_.prefix.empty())
       config.refuse("add_bos_token without a post_processor that adds it");
     if (config["add_eos_token"].flag() && tokenizer_.suffix.empty())

@@ -1,4 +1,4 @@
-// A byte-level BPE tokenizer, as Hugging Face's files describe it. It does not change once it is loaded.
+// A BPE tokenizer, as Hugging Face's files describe it. It does not change once it is loaded.
 #pragma once
 
 #include <optional>
@@ -9,11 +9,22 @@
 
 #include "workflows/data/tokenizer/added_tokens.hpp"
 #include "workflows/data/tokenizer/merges.hpp"
+#include "workflows/data/tokenizer/pieces.hpp"
 #include "workflows/data/tokenizer/splitter.hpp"
 
 namespace muster::data {
 
 using Ids = std::vector<uint32_t>;
+
+/// The pre-tokenizer that turns spaces into U+2581.
+struct Metaspace {
+  /// Which of the stretches between added tokens get a space in front.
+  enum class Prepend : uint8_t { never, first, always };
+
+  Prepend prepend = Prepend::always;
+  /// Whether each space starts a word.
+  bool split = true;
+};
 
 struct Tokenizer {
   struct Hash {
@@ -28,8 +39,14 @@ struct Tokenizer {
   /// Added tokens are looked for before the text is normalised, or after.
   AddedTokens raw_tokens;
   AddedTokens normalized_tokens;
+  /// The normaliser applies NFC, or else may put U+2581 in front of the text and in place of its spaces.
   bool nfc = false;
+  bool prepends_space = false;
+  bool marks_spaces = false;
+  std::optional<Metaspace> metaspace;
   Pattern pattern = Pattern::gpt2;
+  /// With the pattern `pieces`. Without it, the merges start from bytes.
+  std::optional<PieceAlphabet> pieces;
   Merges merges;
   /// Words that skip the merges. Empty unless the model has `ignore_merges`.
   std::unordered_map<std::string, uint32_t, Hash, std::equal_to<>> whole_words;

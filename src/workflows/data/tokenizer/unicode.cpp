@@ -60,6 +60,11 @@ void Unicode::add(std::string_view table, char32_t code, char32_t second, char32
       properties_[each] |= static_cast<uint8_t>(name - names.begin());
     return;
   }
+  if (table == "upper" || table == "lower") {
+    for (char32_t each = code; each <= second; ++each)
+      properties_[each] |= table == "upper" ? upper_bit : lower_bit;
+    return;
+  }
   if (table == "combining") {
     combining_classes_[code] = static_cast<uint8_t>(second);
   } else {

@@ -39,6 +39,10 @@ class Unicode {
 
   Category category(char32_t code) const { return static_cast<Category>(properties_[code] & category_bits); }
 
+  /// Title case counts as upper case.
+  bool is_upper_case(char32_t code) const { return (properties_[code] & upper_bit) != 0; }
+  bool is_lower_case(char32_t code) const { return (properties_[code] & lower_bit) != 0; }
+
   /// Where the first character stands that NFC might change or join to the one before; else the text's size.
   /// The text must be valid UTF-8, and padded like a Buffer.
   size_t first_unstable(std::string_view text) const;
@@ -47,6 +51,8 @@ class Unicode {
  private:
   static constexpr uint8_t category_bits = 7;
   static constexpr uint8_t unstable_bit = 8;
+  static constexpr uint8_t upper_bit = 16;
+  static constexpr uint8_t lower_bit = 32;
 
   struct Marked {
     char32_t code;
