@@ -101,6 +101,7 @@ include(cmake/Modules.cmake)
 add_executable(muster src/cli/main.cpp)
 target_link_libraries(muster PRIVATE cli)
 add_dependencies(muster muster-probe)
+include(cmake/Parquet.cmake)
 include(cmake/Install.cmake)
 
 if(MUSTER_TESTS)

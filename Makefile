@@ -6,6 +6,9 @@ PYTHON ?= /usr/bin/python3
 CUDA ?= 1
 HIP ?= 1
 KERNELS = -DMUSTER_NVRTC=$(if $(filter 1,$(CUDA)),,none) -DMUSTER_HIP_CLANG=$(if $(filter 1,$(HIP)),,none)
+# PARQUET=0 leaves out the plug-in that reads Parquet, and the download of Apache Arrow.
+PARQUET ?= 1
+PLUGINS = -DMUSTER_PARQUET=$(PARQUET)
 CMAKE_FLAGS ?=
 TORCH = $(BUILD)/tools/torch/bin/python
 CTEST = ctest --test-dir $(BUILD) --no-tests=error
@@ -15,16 +18,17 @@ PYTEST = MUSTER_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs
 .PHONY: test test-build test-integration test-gpu test-frameworks test-metal test-dist test-sanitizers
 
 build:
-	@scripts/install.sh build $(if $(filter 1,$(CUDA)),cuda) $(if $(filter 1,$(HIP)),hip) --into $(BUILD)
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DMUSTER_TESTS=OFF $(KERNELS) $(CMAKE_FLAGS)
+	@scripts/install.sh build $(if $(filter 1,$(CUDA)),cuda) $(if $(filter 1,$(HIP)),hip) \
+	  $(if $(filter 1,$(PARQUET)),arrow) --into $(BUILD)
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DMUSTER_TESTS=OFF $(KERNELS) $(PLUGINS) $(CMAKE_FLAGS)
 	@cmake --build $(BUILD) --target muster
 
 run: build
 	@$(BUILD)/bin/muster check
 
 test-build:
-	@scripts/install.sh build test cuda hip hip-headers data --into $(BUILD)
-	@cmake -S . -B $(BUILD) -G Ninja -DMUSTER_TESTS=ON $(KERNELS) $(CMAKE_FLAGS)
+	@scripts/install.sh build test cuda hip hip-headers arrow data --into $(BUILD)
+	@cmake -S . -B $(BUILD) -G Ninja -DMUSTER_TESTS=ON $(KERNELS) $(PLUGINS) $(CMAKE_FLAGS)
 	@cmake --build $(BUILD)
 
 test: test-build
@@ -64,7 +68,7 @@ test-metal: build
 
 # The packages, and the README's commands in a fresh Debian. Needs root.
 test-dist: dist
-	@scripts/install.sh test release --into $(BUILD)
+	@scripts/install.sh test data release --into $(BUILD)
 	$(PYTEST) tests/integration/release
 
 # `make test` under the address and undefined-behaviour sanitizers, and under the thread sanitizer.

@@ -1,4 +1,4 @@
-"""Measures `muster data tokenize` with GPT-2's tokenizer: one core beside its peers, all cores, and giant documents.
+"""Measures `muster data tokenize` with GPT-2's tokenizer: one core, all cores, Parquet and giant documents.
 
 Run it with a Python that has scripts/data-requirements.txt and gigatoken; bench/corpus.py makes the corpus.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 CPUS = sorted(os.sched_getaffinity(0))
 ONE_CORE = ["taskset", "--cpu-list", str(CPUS[-1])]
 Command = list[str | Path]
+PEERS: Command = [sys.executable, Path(__file__).with_name("data_peers.py")]
 
 
 @dataclass(order=True)
@@ -42,8 +43,8 @@ def measure(*commands: Command) -> Cost:
     return Cost(sum(u.ru_utime + u.ru_stime for u in usages), wall, max(u.ru_maxrss for u in usages) * 1024 / 1e6)
 
 
-def peer(*arguments: str | Path) -> Cost:
-    command = [*ONE_CORE, sys.executable, Path(__file__).with_name("data_peers.py"), *arguments]
+def peer(*arguments: str | Path, one_core: bool = True) -> Cost:
+    command = [*(ONE_CORE if one_core else []), *PEERS, *arguments]
     wall, cpu = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
     return Cost(cpu, wall)
 
@@ -54,11 +55,12 @@ class Bench:
         self.corpus: Path = arguments.corpus
         self.megabytes = self.corpus.stat().st_size / 1e6
 
-    def tokenize(self, source: Path, threads: int = 1, out: str = "ours", *options: str) -> Command:
+    def tokenize(self, source: Path, threads: int = 1, out: str = "ours", *options: str, end: bool = True) -> Command:
         for old in self.folder.glob(f"{out}.*"):
             old.unlink()
         command = [self.arguments.bin / "muster", "data", "tokenize", source, "--tokenizer", self.arguments.tokenizer]
-        return [*command, "--to=megatron", "--append-eod", f"--threads={threads}", "-o", self.folder / out, *options]
+        command += ["--append-eod"] if end else []
+        return [*command, "--to=megatron", f"--threads={threads}", "-o", self.folder / out, *options]
 
     def pack(self, source: Path) -> Path:
         packed = self.folder / f"{source.name}.zst"
@@ -146,6 +148,45 @@ class Bench:
         self.scaling("zstd shards", shards)
         self.scaling("One plain file", one_file)
 
+    def as_parquet(self, source: Path, compression: str, group_rows: int) -> Path:
+        path = self.folder / f"{source.stem}-{compression}-{group_rows}.parquet"
+        subprocess.run([*PEERS, "write_parquet", source, path, compression, str(group_rows)], check=True)
+        return path
+
+    def parquet(self) -> None:
+        """Rates are of the same corpus as JSON Lines. FineWeb-Edu has 1,000 rows in a group; pandas, a million."""
+        snappy = self.as_parquet(self.corpus, "snappy", 1000)
+        sources = {
+            "JSON Lines": self.corpus,
+            "JSON Lines, zstd": self.pack(self.corpus),
+            "Parquet, snappy": snappy,
+            "Parquet, zstd": self.as_parquet(self.corpus, "zstd", 1000),
+            "Parquet, one group": self.as_parquet(self.corpus, "snappy", 10**6),
+        }
+        for threads in sorted({1, len(CPUS)}):
+            print(f"{threads} of {len(CPUS)} cores, {self.megabytes:.0f} MB")
+            measure(self.tokenize(self.corpus, threads, "theirs"))
+            rounds: dict[str, list[Cost]] = {name: [] for name in sources}
+            for _, (name, source) in itertools.product(range(self.arguments.rounds), sources.items()):
+                rounds[name].append(measure([*(ONE_CORE if threads == 1 else []), *self.tokenize(source, threads)]))
+                self.require_same("theirs")
+            costs = {name: sorted(each, key=lambda cost: cost.wall)[len(each) // 2] for name, each in rounds.items()}
+
+            sample = self.sample(self.arguments.sample_step)
+            small = self.as_parquet(sample, "snappy", 1000)
+            theirs = peer("hugging_face", self.arguments.tokenizer, small, self.folder / "hf", one_core=threads == 1)
+            measure(self.tokenize(small, end=False))
+            if not filecmp.cmp(self.folder / "ours.bin", self.folder / "hf.bin", shallow=False):
+                raise SystemExit("Hugging Face's ids differ from muster's")
+            costs["pyarrow and tokenizers"] = self.scaled(theirs, sample)
+
+            for name, cost in costs.items():
+                rates = f"{self.megabytes / cost.wall:7.1f} MB/s, {self.megabytes / cost.cpu:7.1f} MB per CPU-second"
+                held = f", {cost.megabytes / threads:.0f} MB a thread" if cost.megabytes else ""
+                print(f"  {name:24}{rates}; {costs['JSON Lines'].wall / cost.wall:.0%} of JSON Lines{held}")
+            factor = costs["pyarrow and tokenizers"].wall / costs["Parquet, snappy"].wall
+            print(f"  From Parquet, muster is {factor:.1f} times as fast as pyarrow and tokenizers")
+
     def giants(self) -> None:
         source = self.folder / "giant.jsonl"
         for name, megabytes in [
@@ -167,17 +208,17 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--tokenizer", type=Path, required=True, help="the folder of openai-community/gpt2")
+    parser.add_argument(
+        "--tokenizer", type=Path, required=True, help="the folder of openai-community/gpt2; `parquet` takes any"
+    )
     parser.add_argument("--bin", type=Path, default=Path("build/bin"))
     parser.add_argument("--folder", default="/dev/shm", help="for inputs and output; a disk would set the pace")
     parser.add_argument("--megatron", type=Path, help="a checkout of Megatron-LM")
     parser.add_argument("--megatron-python", default=sys.executable)
-    parser.add_argument(
-        "--sample-step", type=int, default=10, help="tiktoken and Megatron get one document in this many"
-    )
+    parser.add_argument("--sample-step", type=int, default=10, help="the slow peers get one document in this many")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--copies-per-thread", type=int, default=2)
-    parser.add_argument("--only", nargs="+", default=["one_core", "all_cores", "giants"])
+    parser.add_argument("--only", nargs="+", default=["one_core", "all_cores", "parquet", "giants"])
     arguments = parser.parse_args()
     for name in arguments.only:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:

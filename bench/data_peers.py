@@ -40,6 +40,28 @@ def gigatoken(tokenizer: str, corpus: str, out: str) -> None:
     timed(work)
 
 
+def hugging_face(tokenizer: str, corpus: str, out: str) -> None:
+    """From Parquet to ids in a file, as Megatron's .bin has them, on all the cores that it is given."""
+    parquet, library, numpy = map(importlib.import_module, ["pyarrow.parquet", "tokenizers", "numpy"])
+
+    def work() -> None:
+        loaded = library.Tokenizer.from_file(f"{tokenizer}/tokenizer.json")
+        kind = numpy.uint16 if loaded.get_vocab_size() < 65500 else numpy.int32
+        with open(f"{out}.bin", "wb") as file:
+            for batch in parquet.ParquetFile(corpus).iter_batches(1000, columns=["text"]):
+                for encoding in loaded.encode_batch_fast(batch["text"].to_pylist()):
+                    file.write(numpy.array(encoding.ids, kind).tobytes())
+
+    timed(work)
+
+
+def write_parquet(corpus: str, out: str, compression: str, group_rows: str) -> None:
+    """No peer: it makes the input, in a process of its own so that its memory is not counted as muster's."""
+    reader, parquet = map(importlib.import_module, ["pyarrow.json", "pyarrow.parquet"])
+    table = reader.read_json(corpus, reader.ReadOptions(block_size=1 << 26))
+    parquet.write_table(table, out, compression=compression, row_group_size=int(group_rows))
+
+
 def tiktoken(tokenizer: str, corpus: str) -> None:
     """Encoding alone, of texts that are in memory."""
     library, load = map(importlib.import_module, ["tiktoken", "tiktoken.load"])

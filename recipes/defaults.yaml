@@ -51,12 +51,12 @@ gpu:                    # auto is from the profile, or from this machine
 
 data:                   # the first of path, input and source that is set
   path: []              # tokenized already: Megatron's --data-path, or a folder with train/ and val/ in MDS
-  input: []             # your own JSON Lines: files, folders or globs
-  source: ""            # for `muster data fetch`: slimpajama, c4 or a repository
-  mirror: ""            # another repository that holds slimpajama or c4
-  split: ""             # of slimpajama or c4; default: train
+  input: []             # your own JSON Lines or Parquet: files, folders or globs
+  source: ""            # for `muster data fetch`: c4, fineweb-edu, slimpajama or a repository
+  mirror: ""            # another repository that holds one of those three
+  split: ""             # of one of those three, such as sample-10BT of fineweb-edu; default: train
   validation_split: ""  # for LLM Foundry's evaluation; empty for none
-  validation: []        # or your own JSON Lines for it
+  validation: []        # or your own files for it
   limit:                # fetch only this many files
   tokenizer: ""         # a name on the Hub, or a folder
   folder: ""            # for what is fetched and tokenized, which jobs may share; default: data/ in the job's folder

@@ -13,6 +13,7 @@ gpu:
   required: true
 
 data:
+  # The original is gone, so `muster data fetch` takes this from a mirror; data.mirror names another.
   source: slimpajama
   tokenizer: openai-community/gpt2
 

@@ -13,5 +13,6 @@ mkdir -p "$folder"
 "$compiler" -dumpspecs | sed -E 's/-rpath [^ }]+//g' >"$folder/specs"
 cmake -S "$(dirname "$0")/.." -B "$folder" -G Ninja --log-level=WARNING -DMUSTER_TESTS=OFF \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$architecture" -DCMAKE_CXX_COMPILER="$compiler" \
-  -DCMAKE_EXE_LINKER_FLAGS="-specs=$folder/specs" -DMUSTER_KERNELS_FROM="$build" "$@"
+  -DCMAKE_EXE_LINKER_FLAGS="-specs=$folder/specs" -DCMAKE_MODULE_LINKER_FLAGS="-specs=$folder/specs" \
+  -DMUSTER_KERNELS_FROM="$build" "$@"
 cmake --build "$folder"

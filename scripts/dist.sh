@@ -56,7 +56,7 @@ for architecture in x86_64 aarch64; do
     exit 1
   fi
   "$here/cross_build.sh" "$build" $architecture -DMUSTER_PROBE_ONLY=OFF -DMUSTER_NATIVE="$build/bin/muster" \
-    -DMUSTER_LIBRARIES="$build/tools/libraries-$architecture" "$@"
+    -DMUSTER_LIBRARIES="$build/tools/libraries-$architecture" -DMUSTER_ARROW="$build/tools/arrow-$architecture" "$@"
   rm -rf "$build/cross-$architecture/stage"
   cmake --install "$build/cross-$architecture" --prefix "$(stage_of $architecture)" --strip >/dev/null
 done
@@ -71,6 +71,7 @@ for architecture in x86_64 aarch64; do
   install "$build"/tools/py-spy/py-spy-{x86_64,aarch64} "$stage/lib/muster"
   ln --symbolic --force "muster-probe-$architecture" "$stage/lib/muster/muster-probe"
   carry "$stage/lib/muster/muster"
+  carry "$stage/lib/muster/muster-parquet.so"
   "$build/tools/cross-$architecture/bin/$architecture-conda-linux-gnu-strip" "$stage"/lib/muster/lib/lib{stdc++,gcc_s}.so*
   add_licences
   tar --create --gzip --owner=0 --group=0 --sort=name --file="$build/dist/muster-$version-$architecture.tar.gz" \

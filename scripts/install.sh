@@ -62,6 +62,23 @@ install_py_spy() {
   cp "$folder"/x86_64/py_spy-*/licenses/LICENSE "$folder/LICENSE" && cp "$wanted" "$folder/installed.txt"
 }
 
+# install_arrow ARCHITECTURE: Apache Arrow's C++ libraries and headers, which are the same in the wheel for any Python.
+install_arrow() {
+  local folder=$build/tools/arrow-$1 wanted=$here/arrow-requirements.txt
+  cmp -s "$wanted" "$folder/installed.txt" && return
+  apt_install python3-pip unzip
+  rm -rf "$folder" "$folder.part"
+  echo "Getting Apache Arrow into $folder" >&2
+  /usr/bin/python3 -m pip download --quiet --disable-pip-version-check --no-deps --only-binary=:all: \
+    --platform "manylinux_2_28_$1" --python-version 3.11 --dest "$folder.part" --requirement "$wanted" >&2 || return
+  (
+    cd "$folder.part" &&
+      unzip -q ./*.whl 'pyarrow/include/*' 'pyarrow/libarrow.so.*' 'pyarrow/libparquet.so.*' &&
+      unzip -qj ./*.whl '*.dist-info/licenses/*' -d licences && rm ./*.whl
+  ) || return
+  cp "$wanted" "$folder.part/installed.txt" && mv "$folder.part" "$folder"
+}
+
 # Only HIP's headers, for its fake: the package itself would bring a runtime and another LLVM.
 install_hip_headers() {
   local folder=$build/tools/hip
@@ -227,6 +244,7 @@ for group in "${groups[@]}"; do
       apt_install debootstrap dpkg-dev gpg gpg-agent iproute2 openssh-client
       [[ -e $build/tools/metal-root/installed ]] || "$here/../tests/integration/frameworks/metal_root.sh" "$build/tools/metal-root" >&2
       ;;
+    arrow) install_arrow "$(uname -m)" || could_not_get "Apache Arrow" ;;
     cuda) install_cuda ;;
     data) install_data ;;
     data-bench)
@@ -238,7 +256,12 @@ for group in "${groups[@]}"; do
     torch) install_torch ;;
     llm) install_llm ;;
     sanitizers) apt_install clang-19 lld-19 llvm-19 libclang-rt-19-dev ;;
-    dist) for architecture in x86_64 aarch64; do install_dist_libraries $architecture; done ;;
+    dist)
+      for architecture in x86_64 aarch64; do
+        install_dist_libraries $architecture
+        install_arrow $architecture
+      done
+      ;;
     release) apt_install debootstrap qemu-user groff-base zsh fish ;;
     hip) apt_install clang-19 lld-19 || could_not_get "clang 19" ;;
     hip-headers) install_hip_headers ;;

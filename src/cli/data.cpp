@@ -20,12 +20,13 @@ struct FetchArguments : data::FetchOptions {
 
   Options options() {
     return {
-        {"DATASET", "", "slimpajama, c4, or a repository's id", &name},
+        {"DATASET", "", "c4, fineweb-edu, slimpajama, or a repository's id", &name},
         {"--tokenizer", "ID", "Fetch this model's tokenizer instead", &tokenizer_name},
         {"-o,--output", "DIR", "The folder to fetch into", &folder},
         {"--limit", "N", "Only the first N files", whole_number_in(limit, 1, 1e9)},
-        {"--split", "NAME", "Of slimpajama or c4: train (default), validation or test", &split},
-        {"--repo", "ID", "Take slimpajama or c4 from this mirror", &mirror},
+        {"--split", "NAME", "Of a named corpus: train (default), validation, test, or as sample-10BT",
+         &split},
+        {"--repo", "ID", "Take a named corpus from this mirror", &mirror},
         {"--include", "GLOB", "Only the files whose paths match; may be repeated", &include},
         {"--revision", "REV", "A branch, tag or commit (default: main)", &revision},
         {"--list", "", "List the files and fetch nothing", &list_only},

@@ -38,15 +38,16 @@ struct TokenizeArguments : data::TokenizeCommand {
 
   Options options() {
     return Options{
-               {"INPUT", "", "JSON Lines, plain, gzip or zstd: files, folders or patterns", &tokenize.inputs,
-                true},
+               {"INPUT", "", "Parquet or JSON Lines (plain, gzip, zstd): files, folders or patterns",
+                &tokenize.inputs, true},
                {"--tokenizer", "T", "A tokenizer.json, a tokenizer's folder, or a name on the Hub",
                 &tokenize.tokenizer, true},
                {"--to", "FORMAT", "megatron or mds", choice_of<data::DatasetFormat>(tokenize.output.layout),
                 true},
                {"-o,--output", "OUT", "megatron: the prefix of OUT.bin and OUT.idx; mds: a folder",
                 &tokenize.output.path, true},
-               {"--json-key", "KEY", "The key of the text (default: text)", &tokenize.selection.key},
+               {"--json-key", "KEY", "The key or column of the text (default: text)",
+                &tokenize.selection.key},
                {"--drop", "FIELD=VALUE", "Leave out such documents; a.b is a field within a field",
                 drop_rule(tokenize.selection)},
                {"--skip-bad", "", "Count and list bad lines, instead of stopping at the first",
@@ -138,7 +139,7 @@ struct TokenizeArguments : data::TokenizeCommand {
 
 Command tokenize_command() {
   return make_command<TokenizeArguments>(
-      "tokenize", "Turn JSON Lines into Megatron's or Streaming's training files",
+      "tokenize", "Turn JSON Lines or Parquet into Megatron's or Streaming's training files",
       {"muster data tokenize c4 --tokenizer openai-community/gpt2 --to megatron --append-eod -o corpus",
        "muster data tokenize c4 --tokenizer EleutherAI/gpt-neox-20b --to mds --eos-text '<|endoftext|>' "
        "-o c4-mds/train",

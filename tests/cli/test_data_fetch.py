@@ -99,12 +99,50 @@ def test_named_datasets_splits_and_samples(hub):
         assert result.code == 2 and words in result.err
 
 
-def test_slimpajama_may_be_gone(hub):
+def test_slimpajama_comes_from_a_mirror_of_either_layout(hub):
     result = fetch(name="slimpajama")
-    assert result.code == 2 and "cerebras/SlimPajama-627B, seems to be gone" in result.err and "--repo" in result.err
+    assert result.code == 2
+    assert "SlimPajama-627B_Reupload seems to be gone" in result.err and "--repo" in result.err
     hub.repositories["a/mirror"] = {"train/chunk1/0.jsonl.zst": BIG, "test/chunk1/0.jsonl.zst": BIG}
     assert fetch("--repo=a/mirror", name="slimpajama").code == 0
     assert list(tree()) == ["train/chunk1/0.jsonl.zst"]
+
+    names = [f"data/{split}-00000-of-00250.parquet" for split in ("train", "test")]
+    hub.repositories["gmongaras/SlimPajama-627B_Reupload"] = dict.fromkeys(names, BIG)
+    assert "got/train seems to hold slimpajama from another repository" in fetch(name="slimpajama").err
+    assert muster("data", "fetch", "slimpajama", "-o", "other").code == 0
+    assert list(tree("other")) == names[:1]
+
+
+def test_fineweb_edu_and_its_samples(hub):
+    names = ["data/CC-MAIN-2013-20/train-00000-of-00014.parquet", "sample/10BT/000_00000.parquet"]
+    hub.repositories["HuggingFaceFW/fineweb-edu"] = dict.fromkeys([*names, "sample/100BT/000_00000.parquet"], BIG)
+    assert fetch(name="fineweb-edu").code == 0
+    assert list(tree()) == names[:1]
+    assert fetch("--split=sample-10BT", name="fineweb-edu").code == 0
+    assert sorted(tree()) == names
+
+
+def test_a_token_that_has_expired_is_named_and_not_sent(hub):
+    def log_in(expires_at):
+        sections = (
+            f"[old]\nhf_token = hf_old\nexpires_at = 1\n\n[new]\nexpires_at = {expires_at}\nhf_token = hf_secret\n"
+        )
+        save("hf/stored_tokens", sections.encode())
+        save("hf/token", b"hf_secret")
+
+    log_in(int(time.time()) - 60)
+    public = fetch("--list")
+    assert public.code == 0
+    assert "has expired" in public.err
+    assert {request.token for request in hub.requests} == {None}
+    hub.token = "hf_secret"
+    private = fetch("--list")
+    assert private.code == 2
+    assert "private or gated: the token from `hf auth login` has expired" in private.err
+    assert "hf_secret" not in private.err
+    log_in(int(time.time()) + 86400)
+    assert fetch("--list").code == 0
 
 
 @pytest.mark.parametrize("header", [{"RateLimit": '"resolvers";r=0;t=1'}, {"Retry-After": "1"}])

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -49,6 +50,36 @@ def test_the_last_part_writes_the_blend_and_finished_parts_are_skipped():
     assert "--overwrite" in tokenize("in.jsonl", "--parts=2", "--skip-bad").err
     assert tokenize("in.jsonl", "--parts=2", "--skip-bad", "--overwrite").code == 0
     assert len(Path("out.blend").read_text().splitlines()) == 2
+
+
+def part_numbers(pattern):
+    return sorted({int(path.name.partition("part-")[2][:5]) for path in Path().glob(pattern)})
+
+
+@pytest.mark.parametrize(("to", "pattern"), [("megatron", "out.part-*"), ("mds", "out/part-*")])
+def test_stale_parts_are_removed_if_they_are_musters_own(to, pattern):
+    save("in.jsonl", TEXT)
+    assert tokenize("in.jsonl", "--parts=6", to=to).code == 0
+    changed = Path("out.part-00004.bin" if to == "megatron" else "out/part-00004/shard.00000.mds")
+    changed.write_bytes(b"edited")
+    Path("out.part-00005.muster" if to == "megatron" else "out/part-00005/.muster").unlink()
+    result = tokenize("in.jsonl", "--parts=2", "--overwrite", to=to)
+    assert "removed 2 stale parts" in result.err
+    assert re.search("left in place .*part-00004, .*part-00005", result.err)
+    assert part_numbers(pattern) == [0, 1, 4, 5]
+
+    assert tokenize("in.jsonl", "--overwrite", to=to).code == 0
+    assert part_numbers(pattern) == [4, 5]
+    assert changed.read_bytes() == b"edited"
+    assert not Path("out.blend").exists()
+    assert tokenize("in.jsonl", "--parts=2", "--overwrite", to=to).code == 0
+    assert not list(Path().glob("out/shard.*"))
+
+
+def test_stale_parts_stay_without_overwrite():
+    assert tokenize(save("in.jsonl", TEXT), "--parts=6", "--part=5").code == 0
+    assert "left in place without --overwrite" in tokenize("in.jsonl", "--parts=2").err
+    assert part_numbers("out.part-*") == [0, 1, 5]
 
 
 def test_mds_parts_share_an_index_and_merge():

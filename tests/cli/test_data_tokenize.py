@@ -131,6 +131,17 @@ def test_a_folder_gives_no_document_twice():
     assert "may hold the same documents" in tokenize("in", out="other").err
 
 
+def test_the_files_that_are_passed_over_are_named():
+    others = ["in/.hidden.jsonl", "in/README.md", "in/more/b.jsonl.1", "in/more/c.txt"]
+    for name in ["in/a.jsonl", *others]:
+        save(name, CLEAN)
+    for _ in range(2):
+        result = tokenize("in", "--format=json", out="in/out")
+        assert result.run["passed_over"] == [str(Path(name).absolute()) for name in others]
+        assert all(name in result.err for name in others)
+    assert result.run["documents"] == 20
+
+
 def test_options_that_came_to_nothing_are_pointed_out():
     result = tokenize(save("in.jsonl", lines(["the"])), "--drop=kind=book")
     assert result.code == 0
@@ -181,12 +192,12 @@ def test_damaged_archives(pack):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("in/a.parquet", b"PAR1....", "is Parquet, .*\n.*pandas.read_parquet.*in/a.parquet"),
+        ("in/a.json", b"PARE....", "is encrypted Parquet"),
         ("in/a.jsonl.xz", b"\xfd7zXZ\0", "xz -dk"),
         ("in/a.jsonl", CLEAN.decode().encode("utf-16"), "is UTF-16"),
         ("in/a.json", b'[{"text": "a"}]', "is a JSON array"),
         ("in/a.json", b'{\n "text": "a"\n}', "spread over lines"),
-        ("in/a.csv", b"text\n", "holds no .jsonl"),
+        ("in/a.csv", b"text\n", "holds no .jsonl.*; it has .*in/a.csv"),
         ("other", b"", "no file, folder or match for 'in'"),
     ],
     ids=range(7),

@@ -84,6 +84,9 @@ def test_a_bundled_muster_can_start_and_bundle_itself(cloud, tmp_path):
     assert f"{bundled} train run" in (tmp_path / "job/train.sbatch").read_text()
     subprocess.run(["sh", REPOSITORY / "src/workflows/train/files/bundle.sh", bundled, "copy"], check=True)
     subprocess.run(["copy/muster", "check", "--only", "host.cpu"], check=True)
+    if (BUILD / "bin/muster-parquet.so").exists():
+        assert (tmp_path / "copy/program/muster-parquet.so").exists()
+        assert list(tmp_path.glob("copy/program/libarrow.so.*"))
 
 
 def test_the_job_names_each_unfit_node(cloud, tmp_path):

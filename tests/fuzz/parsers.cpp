@@ -200,7 +200,7 @@ void fio_job(const Input& input) {
 void corpus(const Input& input) {
   const data::DocumentFilter selection{.drops = {{"meta.set", "books"}}, .lists = true};
   data::DocumentReader reader(selection);
-  data::ChunkStream stream(input.path, 0);
+  data::ArchiveStream stream(input.path, 0);
   data::Chunk chunk;
   for (bool more = true; more;) {
     more = stream.read(chunk);

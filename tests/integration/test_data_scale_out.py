@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import test_kube
 import test_slurm
-from corpora import lines, mds_samples, prose, save, tokenize, written
+from corpora import lines, mds_samples, peer, prose, save, tokenize, written
 from harness import muster, wait_until
 
 server = test_slurm.server
@@ -43,6 +43,12 @@ class TestSlurm:
         assert result.code == 0 and "--array=1 " in result.out and "300 documents in 3 parts" in result.out
         assert Path("out.part-00000.idx").stat().st_mtime_ns == first
         assert_parts_make_the_whole(AWKWARD)
+
+    def test_parts_share_a_parquet_file(self, submit):
+        peer("parquet", files=[("in.parquet", {"text": prose(100)}, {"row_group_size": 10})])
+        result = submit("in.parquet", "--parts=2")
+        assert result.code == 0, result.err
+        assert_parts_make_the_whole(save("in.jsonl", TEXT))
 
     def test_the_job_ends_the_work_by_itself_and_is_not_submitted_twice(self, server, submit):
         options = [save("in.jsonl", TEXT), "--parts=2", "--concat-tokens=99", "--no-wait", "--sbatch=--hold"]

@@ -1,10 +1,13 @@
 #include "workflows/data/batch.hpp"
 
+#include "util/format.hpp"
+
 namespace muster::data {
 
 BatchMaker::BatchMaker(const Tokenizer& tokenizer, const DocumentFilter& selection, const Framing& framing,
                        uint64_t expected_bytes)
     : id_width_(tokenizer.id_width()),
+      selection_(selection),
       framing_(framing),
       reader_(selection),
       encoder_(Encoder::create(tokenizer, expected_bytes)) {}
@@ -21,19 +24,42 @@ void BatchMaker::make(const Chunk& chunk, Batch& batch) {
     ++batch.lines;
     using enum DocumentReader::ParsedLine;
     const auto outcome = reader_.read(line);
-    if (outcome == document) add_document(batch);
+    if (outcome == document) add_document(reader_.texts(), batch);
     if (outcome == dropped) ++batch.counts.dropped;
     if (outcome == bad) batch.bad_lines.push_back({batch.lines, reader_.problem()});
   }
+  for (const Chunk::Row& row : chunk.rows) add_row(chunk, row, batch);
   if (!chunk.damage.empty()) batch.bad_lines.push_back({batch.lines + 1, chunk.damage});
+  batch.lines += chunk.lost_rows;
   batch.counts.tokens = batch.ids.size() / id_width_;
   batch.counts.sequences = batch.lengths.size() - batch.counts.documents;
   batch.counts.bad_lines = batch.bad_lines.size();
 }
 
-void BatchMaker::add_document(Batch& batch) {
+void BatchMaker::add_row(const Chunk& chunk, const Chunk::Row& row, Batch& batch) {
+  using Kind = Chunk::Row::Kind;
+  ++batch.lines;
+  const auto reject = [&](std::string_view problem) {
+    batch.bad_lines.push_back({batch.lines, fmt("\"{}\" {}", printable(selection_.key), problem)});
+  };
+  if (row.kind == Kind::null) return reject("is null, not a string");
+  if (row.kind == Kind::too_long) return reject("is longer than 1 GiB");
+  if (row.kind == Kind::dropped) {
+    ++batch.counts.dropped;
+    return;
+  }
+  row_texts_.clear();
+  for (const Chunk::Text& text : std::span(chunk.texts).subspan(row.first_text, row.texts)) {
+    batch.counts.bytes += text.size;
+    if (!is_utf8_text(row_texts_.emplace_back(chunk.storage.data() + text.offset, text.size)))
+      return reject("is not UTF-8");
+  }
+  add_document(row_texts_, batch);
+}
+
+void BatchMaker::add_document(const std::vector<std::string_view>& texts, Batch& batch) {
   const size_t earlier_sequences = batch.lengths.size();
-  for (const std::string_view text : reader_.texts()) {
+  for (const std::string_view text : texts) {
     const size_t start = batch.ids.size();
     append(framing_.before_text, batch);
     encoder_->encode(text, batch.ids);

@@ -1,4 +1,4 @@
-// From a chunk of lines to its tokens: the work that threads do side by side.
+// From a chunk of lines or rows to its tokens: the work that threads do side by side.
 #pragma once
 
 #include "workflows/data/input/chunks.hpp"
@@ -43,12 +43,15 @@ class BatchMaker {
   void make(const Chunk& chunk, Batch& batch);
 
  private:
-  void add_document(Batch& batch);
+  void add_row(const Chunk& chunk, const Chunk::Row& row, Batch& batch);
+  void add_document(const std::vector<std::string_view>& texts, Batch& batch);
   void append(const Ids& ids, Batch& batch) const;
 
   size_t id_width_;
+  const DocumentFilter& selection_;
   const Framing& framing_;
   DocumentReader reader_;
+  std::vector<std::string_view> row_texts_;
   std::unique_ptr<Encoder> encoder_;
 };
 

@@ -3,6 +3,7 @@
 #include "util/format.hpp"
 #include "workflows/data/output/mds_index.hpp"
 #include "workflows/data/progress_bar.hpp"
+#include "workflows/data/stale_parts.hpp"
 
 namespace muster::data {
 namespace {
@@ -25,12 +26,10 @@ Parts::Parts(const TokenizeJob& job, const Inputs& inputs, size_t count)
   job.refuse_empty_result(inputs_);
 }
 
-Dataset Parts::dataset(size_t part) const {
-  return {whole_.layout, whole_.file(fmt("part-{:05}", part)).str()};
-}
-
-Path Parts::summary() const {
-  return whole_.layout == DatasetFormat::mds ? whole_.index() : whole_.file("blend");
+bool Parts::reads_parquet() const {
+  return std::ranges::any_of(inputs_, [](const Inputs& part) {
+    return std::ranges::count(part, Input::Kind::parquet, &Input::kind) > 0;
+  });
 }
 
 std::vector<size_t> Parts::unfinished() const {
@@ -88,10 +87,11 @@ std::optional<std::vector<TokenizedPart>> Parts::conclude() const {
   }
   const std::string text = summary_text(made);
   const auto earlier = read_file(summary().str(), size_t{1} << 30);
-  if (earlier && *earlier == text) return made;
-  if (earlier && !job_.options().overwrite)
+  const bool written = earlier && *earlier == text;
+  if (earlier && !written && !job_.options().overwrite)
     throw InputError(fmt("{} exists with other content; move it away and run this again", summary().str()));
-  replace_file(summary(), text);
+  if (!written) replace_file(summary(), text);
+  clear_stale_parts(whole_, size(), job_.options().overwrite);
   return made;
 }
 

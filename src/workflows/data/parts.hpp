@@ -15,9 +15,9 @@ class Parts {
   size_t requested() const { return requested_; }
   size_t size() const { return inputs_.size(); }
   uint64_t bytes(size_t part) const { return total_bytes(inputs_[part]); }
-  Dataset dataset(size_t part) const;
-  /// What names them all: Megatron's blend file, or one index.json for Streaming.
-  Path summary() const;
+  bool reads_parquet() const;
+  Dataset dataset(size_t part) const { return whole_.part(part); }
+  Path summary() const { return whole_.summary(); }
 
   /// Throws InputError if other output stands in the place of one of them, unless it is to be overwritten.
   std::vector<size_t> unfinished() const;
@@ -27,7 +27,7 @@ class Parts {
   /// for a part that has no input.
   std::vector<TokenizedPart> run_one(size_t part) const;
   std::vector<TokenizedPart> run_all() const;
-  /// If all are finished, writes the summary and gives them.
+  /// If all are finished, writes the summary, sees to the parts of earlier runs, and gives them.
   std::optional<std::vector<TokenizedPart>> conclude() const;
 
  private:

@@ -12,6 +12,7 @@ constexpr uint64_t small_archive = uint64_t{32} << 20;
 Pipeline::Pipeline(const Inputs& inputs, const Position& start, size_t threads, Stages stages)
     : inputs_(inputs),
       stages_(std::move(stages)),
+      parquet_(stages_.selection),
       budget_(threads * budget_per_thread),
       most_tasks_of_first_(threads * 2),
       next_input_(start.input),
@@ -88,7 +89,8 @@ void Pipeline::work() {
 Pipeline::Source* Pipeline::choose_source(size_t last_input) {
   const auto available = [](const Source& source) { return !source.busy && !source.exhausted; };
   const auto is_small_archive = [&](size_t input) {
-    return input < inputs_.size() && !inputs_[input].plain && inputs_[input].size <= small_archive;
+    return input < inputs_.size() && !inputs_[input].is_plain() &&
+           inputs_[input].end - inputs_[input].begin <= small_archive;
   };
   // While memory allows, a thread keeps to an archive of its own, whose window is in its cache.
   if (held_ < budget_ * 3 / 4) {
@@ -117,6 +119,11 @@ Pipeline::Source* Pipeline::begin_source() {
   return &source;
 }
 
+std::unique_ptr<ChunkStream> Pipeline::open_stream(const Input& input, uint64_t offset) {
+  if (input.kind == Input::Kind::parquet) return parquet_.open(input, offset);
+  return std::make_unique<ArchiveStream>(input.path, offset);
+}
+
 /// Leaves the lock open.
 Pipeline::Task& Pipeline::read(Source& source, Chunk& chunk, Lock& lock) {
   const Input& input = inputs_[source.input];
@@ -125,7 +132,7 @@ Pipeline::Task& Pipeline::read(Source& source, Chunk& chunk, Lock& lock) {
   spare_.pop_back();
   task.made = task.written = false;
 
-  if (input.plain) {
+  if (input.is_plain()) {
     if (!source.file) source.file = std::make_shared<File>(File::to_read(input.path));
     const uint64_t begin = input.begin + source.offset;
     const uint64_t end = std::min(begin + chunk_bytes, input.end);
@@ -138,7 +145,7 @@ Pipeline::Task& Pipeline::read(Source& source, Chunk& chunk, Lock& lock) {
   }
   source.busy = true;
   lock.unlock();
-  if (!source.stream) source.stream = std::make_unique<ChunkStream>(input.path, source.offset);
+  if (!source.stream) source.stream = open_stream(input, source.offset);
   task.ends_input = !source.stream->read(chunk);
   task.offset = source.stream->offset();
   task.consumed = source.stream->consumed();

@@ -14,7 +14,7 @@
 
 #include "util/clock.hpp"
 #include "workflows/data/batch.hpp"
-#include "workflows/data/input/inputs.hpp"
+#include "workflows/data/input/parquet.hpp"
 #include "workflows/data/output/sink.hpp"
 
 namespace muster::data {
@@ -27,6 +27,8 @@ class Pipeline {
     /// Called in order, with the place just before the batch. It may throw, and may add to `listed`.
     std::function<void(const Batch&, Position&)> on_bad_lines;
     Sink& sink;
+    /// Says which columns of Parquet are read.
+    const DocumentFilter& selection;
   };
 
   /// Starts the threads.
@@ -71,12 +73,14 @@ class Pipeline {
   void work();
   Source* choose_source(size_t last_input);
   Source* begin_source();
+  std::unique_ptr<ChunkStream> open_stream(const Input& input, uint64_t offset);
   Task& read(Source& source, Chunk& chunk, Lock& lock);
   void place_tasks();
   void write_next(Lock& lock);
 
   const Inputs& inputs_;
   Stages stages_;
+  ParquetOpener parquet_;
   size_t budget_;
   size_t most_tasks_of_first_;
 

@@ -104,15 +104,17 @@ void write_fetched(const Fetched& fetched, bool json, Output& out) {
   out << (fetched.already > 0 ? fmt("; {} there already\n", fetched.already) : "\n");
 }
 
-void write_made(const std::vector<TokenizedPart>& made, const std::string& summary, double seconds, bool json,
-                Output& out) {
+void write_made(const TokenizeOutcome& outcome, bool json, Output& out) {
+  const std::vector<TokenizedPart>& made = outcome.made;
+  const std::string& summary = outcome.summary;
   Counts total;
   for (const TokenizedPart& each : made) total += each.counts;
   if (json) {
     return write_json(out, [&](JsonWriter& writer) {
       write_counts(writer, total);
-      writer.field("seconds", seconds);
+      writer.field("seconds", outcome.seconds);
       writer.optional_field("summary", summary);
+      writer.optional_field("passed_over", outcome.passed_over);
       writer.objects("datasets", made, [&](const TokenizedPart& each) {
         write_dataset(writer, each.dataset);
         write_counts(writer, each.counts);
@@ -128,7 +130,7 @@ void write_made(const std::vector<TokenizedPart>& made, const std::string& summa
       summary.empty() ? place_of(first) : fmt("{}, named in {}", exact_count(made.size(), "part"), summary),
       already ? "already done"
               : fmt("{} in {}", byte_size_text(static_cast<double>(total.bytes), ByteUnits::decimal),
-                    duration_text(Seconds(seconds))));
+                    duration_text(Seconds(outcome.seconds))));
   if (total.dropped > 0) out << fmt("Dropped {}.\n", exact_count(total.dropped, "document"));
   for (const TokenizedPart& each : made) {
     if (each.counts.bad_lines == 0) continue;

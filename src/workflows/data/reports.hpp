@@ -8,10 +8,16 @@
 
 namespace muster::data {
 
+struct TokenizeOutcome {
+  std::vector<TokenizedPart> made;
+  /// The file that names several parts, or "".
+  std::string summary;
+  Strings passed_over;
+  double seconds = 0;
+};
+
 void write_fetched(const Fetched& fetched, bool json, Output& out);
-/// `summary` is the file that names several parts, or "".
-void write_made(const std::vector<TokenizedPart>& made, const std::string& summary, double seconds, bool json,
-                Output& out);
+void write_made(const TokenizeOutcome& outcome, bool json, Output& out);
 void write_merged(const Dataset& dataset, bool json, Output& out);
 void write_verdicts(const std::vector<DatasetVerdict>& verdicts, bool json, Output& out);
 

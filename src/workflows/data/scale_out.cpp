@@ -80,7 +80,8 @@ cluster::BatchJob batch_job_of(const Parts& parts, const ScaleOptions& scale) {
       .cpus = options.threads != 0 ? options.threads : usual_threads,
       .slurm_options = scale.sbatch,
       .image = scale.image};
-  job.memory_mebibytes += 150 * job.cpus;
+  // A thread holds a whole page of Parquet, and the file's writer chose its size.
+  job.memory_mebibytes += (parts.reads_parquet() ? 300 : 150) * job.cpus;
   const bool in_pods = scale.target.via == Backend::kube;
   job.command = Strings{in_pods ? "muster" : own_program()} + arguments_of(parts, job);
   for (const std::string& option : scale.sbatch) {

@@ -44,8 +44,7 @@ class BadLines {
   void take(const Batch& batch, Position& place) {
     const Input& input = inputs_[place.input];
     // A part that starts inside a file learns its line numbers only when it needs them.
-    if (std::exchange(counted_input_, place.input) != place.input)
-      earlier_ = lines_before(input.path, input.begin);
+    if (std::exchange(counted_input_, place.input) != place.input) earlier_ = lines_before(input);
     std::string text;
     for (const Batch::BadLine& bad : batch.bad_lines) {
       text += describe(input, earlier_ + place.lines, bad);
@@ -171,12 +170,11 @@ Counts TokenizeJob::count_until(const Inputs& inputs, const Framing& framing, ui
   const auto on_bad_lines = [&](const Batch& batch, Position& place) {
     if (options_.skip_bad || batch.bad_lines.empty()) return;
     const Input& input = inputs[place.input];
-    refuse_bad_line(
-        describe(input, lines_before(input.path, input.begin) + place.lines, batch.bad_lines.front()));
+    refuse_bad_line(describe(input, lines_before(input) + place.lines, batch.bad_lines.front()));
   };
-  Pipeline pipeline(
-      inputs, {}, 1,
-      {[&] { return BatchMaker(tokenizer_, options_.selection, framing, chunk_bytes); }, on_bad_lines, sink});
+  Pipeline pipeline(inputs, {}, 1,
+                    {[&] { return BatchMaker(tokenizer_, options_.selection, framing, chunk_bytes); },
+                     on_bad_lines, sink, options_.selection});
   while (!pipeline.wait(2ms) && pipeline.written().counts.tokens < enough) {
     if (interrupted()) throw std::runtime_error("interrupted");
   }
@@ -235,13 +233,14 @@ void TokenizeJob::fill(const Inputs& inputs, OutputWorkspace& workspace) const {
   BadLines bad_lines(inputs, workspace.folder() / Dataset::skipped_name, start, options_.skip_bad);
 
   constexpr uint64_t usual_packing = 4;
-  const uint64_t unpacked = std::ranges::all_of(inputs, &Input::plain) ? bytes : bytes * usual_packing;
+  const uint64_t unpacked = std::ranges::all_of(inputs, &Input::is_plain) ? bytes : bytes * usual_packing;
   const size_t threads = options_.threads != 0
                              ? options_.threads
                              : std::min(usable_cpus(), (unpacked / chunk_bytes) + inputs.size());
   Pipeline pipeline(inputs, start, threads,
                     {[&] { return BatchMaker(tokenizer_, options_.selection, framing_, unpacked / threads); },
-                     [&](const Batch& batch, Position& place) { bad_lines.take(batch, place); }, *sink});
+                     [&](const Batch& batch, Position& place) { bad_lines.take(batch, place); }, *sink,
+                     options_.selection});
   watch(pipeline, inputs, options_.checkpoint_interval, [&](const Position& position) {
     sink->sync();
     bad_lines.sync();

@@ -1,4 +1,4 @@
-// From JSON Lines to a dataset, on this machine.
+// From JSON Lines or Parquet to a dataset, on this machine.
 #pragma once
 
 #include "util/clock.hpp"

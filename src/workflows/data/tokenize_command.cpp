@@ -3,14 +3,22 @@
 #include <unistd.h>
 
 #include "util/destination.hpp"
+#include "util/format.hpp"
 #include "util/interrupt.hpp"
+#include "workflows/data/progress_bar.hpp"
 #include "workflows/data/reports.hpp"
+#include "workflows/data/stale_parts.hpp"
 
 namespace muster::data {
 
 void run_tokenize(const TokenizeCommand& command) {
   const Instant started = steady_now();
-  const Inputs inputs = find_inputs(command.tokenize.inputs, command.tokenize.output.path);
+  const FoundInputs found = find_inputs(command.tokenize.inputs, command.tokenize.output.path);
+  const Inputs& inputs = found.inputs;
+  if (!found.passed_over.empty()) {
+    notice(fmt("passed over, as hidden or not named like JSON Lines or Parquet: {}",
+               printable(join_some(found.passed_over, 10))));
+  }
   const TokenizeJob job(command.tokenize);
   catch_interrupts();
 
@@ -32,10 +40,12 @@ void run_tokenize(const TokenizeCommand& command) {
   } else {
     job.refuse_empty_result({inputs});
     made = {job.run(inputs, command.tokenize.output)};
+    clear_stale_parts(command.tokenize.output, 0, command.tokenize.overwrite);
   }
   if (!command.json && made.empty()) return;
-  print_result(
-      [&](Output& out) { write_made(made, summary, time_since(started).count(), command.json, out); });
+  print_result([&](Output& out) {
+    write_made({made, summary, found.passed_over, time_since(started).count()}, command.json, out);
+  });
 }
 
 }  // namespace muster::data

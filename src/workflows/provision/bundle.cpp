@@ -10,6 +10,7 @@
 #include "util/format.hpp"
 #include "util/http/loaded.hpp"
 #include "util/machine.hpp"
+#include "util/shared_library.hpp"
 #include "workflows/provision/folder.hpp"
 #include "workflows/provision/platform.hpp"
 
@@ -68,6 +69,8 @@ void copy_programs(const Path& folder) {
 }
 
 void write_bundle(const Path& folder) {
+  // Once it is loaded, the plug-in is among the libraries that are copied, and so are those that it needs.
+  const SharedLibrary parquet({(program_folder() / "muster-parquet.so").str()});
   remove_tree(folder / "program");
   // muster looks for its probe beside the running program, which will be the loader.
   copy_programs(folder / "program");

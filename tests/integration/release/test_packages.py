@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from corpora import megatron_documents, peer, tokenize
 from harness import BUILD, helps
 
 DIST = BUILD / "dist"
@@ -29,6 +30,7 @@ def test_a_tarball_runs_on_glibc_2_28(tmp_path, architecture, emulator):
     assert {"muster", "muster-probe-x86_64", "muster-probe-aarch64"} <= {path.name for path in programs}
     assert {"py-spy-x86_64", "py-spy-aarch64"} <= {path.name for path in programs}
     assert (folder / "share/muster/licences/py-spy").exists()
+    assert (folder / "share/muster/licences/arrow/NOTICE.txt").exists()
     elf = output("readelf", "-dV", *programs)
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", elf)) <= 28
     assert not re.findall(r"r(?:un)?path: \[[^$]", elf)
@@ -50,6 +52,12 @@ def test_a_tarball_runs_on_glibc_2_28(tmp_path, architecture, emulator):
     (tmp_path / "log").write_text("[ 0.0] Linux version 6.8\n")
     output(*muster, "judge", "log")
     assert json.loads(output(*muster, "runs", "show", "last", "--format=json"))["verdict"] == "pass"
+    # Started through a loader, muster looks for its plug-in beside that.
+    shutil.copy(folder / "lib/muster/muster-parquet.so", system)
+    (system / "lib").symlink_to(folder / "lib/muster/lib")
+    peer("parquet", files=[("in.parquet", {"text": ["the"]}, {})])
+    tokenize("in.parquet", run=lambda *arguments: output(*muster, *arguments))
+    assert megatron_documents() == [[[257]]]
     assert "-np 8" in output(
         *muster, "suite", "plan", folder / "share/muster/examples/mscclpp-gb200.yaml", "--profile=nd-gb200-v6"
     )

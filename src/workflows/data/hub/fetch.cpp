@@ -5,44 +5,24 @@
 #include "util/format.hpp"
 #include "util/random.hpp"
 #include "workflows/data/files.hpp"
+#include "workflows/data/hub/corpora.hpp"
+#include "workflows/data/input/parquet.hpp"
+#include "workflows/data/progress_bar.hpp"
 
 namespace muster::data {
 namespace {
-
-struct Split {
-  std::string_view name;
-  std::string_view repository;
-  std::string_view split;
-  std::string_view folder;
-  std::string_view pattern;
-};
-
-constexpr std::array<Split, 5> known_splits{{
-    {"slimpajama", "cerebras/SlimPajama-627B", "train", "train", "*"},
-    {"slimpajama", "cerebras/SlimPajama-627B", "validation", "validation", "*"},
-    {"slimpajama", "cerebras/SlimPajama-627B", "test", "test", "*"},
-    {"c4", "allenai/c4", "train", "en", "en/c4-train.*"},
-    {"c4", "allenai/c4", "validation", "en", "en/c4-validation.*"},
-}};
 
 /// With config.json, `transformers` too can load the folder.
 const Strings tokenizer_files{"tokenizer.json",    "tokenizer_config.json",   "vocab.json", "merges.txt",
                               "added_tokens.json", "special_tokens_map.json", "config.json"};
 
-const Split* known_split(const FetchOptions& options) {
-  Strings splits;
-  for (const Split& each : known_splits) {
-    if (options.tokenizer || !equal_ignoring_case(each.name, options.name)) continue;
-    if (equal_ignoring_case(each.split, options.split.empty() ? "train" : options.split)) return &each;
-    splits.emplace_back(each.split);
+std::vector<CorpusLayout> known_layouts(const FetchOptions& options) {
+  std::vector<CorpusLayout> layouts = layouts_of(options.tokenizer ? "" : options.name, options.split);
+  if (layouts.empty() && (!options.split.empty() || !options.mirror.empty())) {
+    throw InputError(fmt("--split and --repo go with {}; choose another repository's files with --include",
+                         corpus_names()));
   }
-  if (!splits.empty())
-    throw InputError(
-        fmt("--split cannot be '{}'{}", printable(options.split), suggestion(options.split, splits)));
-  if (!options.split.empty() || !options.mirror.empty())
-    throw InputError(
-        "--split and --repo go with slimpajama and c4; choose another repository's files with --include");
-  return nullptr;
+  return layouts;
 }
 
 bool matches(const std::string& pattern, const std::string& path) {
@@ -60,15 +40,45 @@ std::string common_folder(const Strings& patterns) {
   return std::string(common.substr(0, contains(common, "/") ? common.rfind('/') : 0));
 }
 
+/// A second copy of a corpus beside the first would give `tokenize` every document twice.
+void refuse_other_layouts(const std::vector<CorpusLayout>& layouts, const CorpusLayout& chosen,
+                          const FetchOptions& options) {
+  for (const CorpusLayout& other : layouts) {
+    const Path folder = Path(options.folder) / other.folder;
+    if (options.list_only || other.folder == chosen.folder || folder.children().empty()) continue;
+    throw InputError(fmt("{} seems to hold {} from another repository; remove it, or choose another -o",
+                         printable(folder.str()), other.corpus));
+  }
+}
+
+/// The files of the first layout that the repository has.
+std::vector<RemoteFile> list_split(HubClient& hub, const Repository& repository,
+                                   const std::vector<CorpusLayout>& layouts, const FetchOptions& options) {
+  for (const CorpusLayout& layout : layouts) {
+    std::vector<RemoteFile> files;
+    try {
+      files = hub.list(repository, std::string(layout.folder), true);
+    } catch (const NotOnTheHub&) {
+      if (options.mirror.empty() || &layout == &layouts.back()) throw;
+    }
+    std::erase_if(files,
+                  [&](const RemoteFile& file) { return !matches(std::string(layout.pattern), file.path); });
+    if (files.empty()) continue;
+    refuse_other_layouts(layouts, layout, options);
+    return files;
+  }
+  return {};
+}
+
 std::vector<RemoteFile> choose_files(HubClient& hub, const Repository& repository,
-                                     const FetchOptions& options, const Split* split) {
+                                     const FetchOptions& options, const std::vector<CorpusLayout>& layouts) {
   // Patterns alone choose from the whole repository, whatever the default split.
-  if (options.split.empty() && !options.include.empty()) split = nullptr;
-  const std::string folder = split != nullptr ? std::string(split->folder) : common_folder(options.include);
-  std::vector<RemoteFile> files = hub.list(repository, folder, !options.tokenizer);
+  const bool by_split = !layouts.empty() && (!options.split.empty() || options.include.empty());
+  std::vector<RemoteFile> files =
+      by_split ? list_split(hub, repository, layouts, options)
+               : hub.list(repository, common_folder(options.include), !options.tokenizer);
   std::erase_if(files, [&](const RemoteFile& file) {
     if (options.tokenizer) return !contains(tokenizer_files, file.path);
-    if (split != nullptr && !matches(std::string(split->pattern), file.path)) return true;
     const auto wanted = [&](const std::string& pattern) { return matches(pattern, file.path); };
     if (!options.include.empty()) return std::ranges::none_of(options.include, wanted);
     // A sample is of the data, not of what describes it.
@@ -86,6 +96,14 @@ std::vector<RemoteFile> choose_files(HubClient& hub, const Repository& repositor
   return files;
 }
 
+/// Before a download of hours, rather than after it.
+void warn_if_unreadable(const std::vector<RemoteFile>& files) {
+  if (std::ranges::none_of(files, [](const RemoteFile& file) { return file.path.ends_with(".parquet"); }))
+    return;
+  if (const std::string missing = missing_parquet_plugin(); !missing.empty())
+    notice("this muster cannot tokenize these files: " + missing);
+}
+
 Path cache_folder() {
   if (const std::string own = environment("MUSTER_HOME"); !own.empty()) return Path(own);
   if (const std::string cache = environment("XDG_CACHE_HOME"); !cache.empty()) return Path(cache) / "muster";
@@ -96,29 +114,29 @@ Path cache_folder() {
 }  // namespace
 
 Fetched fetch(const FetchOptions& options) {
-  const Split* const split = known_split(options);
+  const std::vector<CorpusLayout> layouts = known_layouts(options);
   std::string id = options.mirror;
-  if (id.empty()) id = split != nullptr ? split->repository : options.name;
+  if (id.empty()) id = layouts.empty() ? options.name : layouts.front().repository;
   if (!Repository::is_id(id))
     throw InputError(
-        fmt("'{}' is not slimpajama, c4, or a repository's id such as allenai/c4", printable(id)));
+        fmt("'{}' is not {}, or a repository's id such as allenai/c4", printable(id), corpus_names()));
 
   HubClient hub(options.download.retries);
   Fetched fetched{.folder = options.folder, .list_only = options.list_only};
   try {
     fetched.repository = hub.pin({!options.tokenizer, id, options.revision});
-    fetched.files = choose_files(hub, fetched.repository, options, split);
+    fetched.files = choose_files(hub, fetched.repository, options, layouts);
     if (options.list_only) return fetched;
+    warn_if_unreadable(fetched.files);
     fetched.already =
         download(hub, fetched.repository, fetched.files, Path(options.folder), options.download);
   } catch (const NotOnTheHub& error) {
-    if (split == nullptr || split->name != "slimpajama" || !options.mirror.empty() ||
-        options.revision != "main")
+    if (layouts.empty() || !options.mirror.empty() || options.revision != "main")
       throw InputError(error.what());
     throw InputError(
-        fmt("{}\nSlimPajama's original repository, {}, seems to be gone. Name a mirror that you trust:\n"
-            "muster data fetch slimpajama --repo OWNER/NAME -o DIR",
-            error.what(), id));
+        fmt("{}\nThe repository {} seems to be gone. Name a mirror that you trust:\n"
+            "muster data fetch {} --repo OWNER/NAME -o DIR",
+            error.what(), id, layouts.front().corpus));
   }
   return fetched;
 }

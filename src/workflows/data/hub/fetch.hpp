@@ -6,7 +6,7 @@
 namespace muster::data {
 
 struct FetchOptions {
-  /// "slimpajama", "c4", or a repository's id.
+  /// A corpus of corpora.hpp, or a repository's id.
   std::string name;
   bool tokenizer = false;
   std::string folder;

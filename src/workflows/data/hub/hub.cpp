@@ -17,24 +17,13 @@
 namespace muster::data {
 namespace {
 
+constexpr std::string_view expired_token =
+    "the token from `hf auth login` has expired; log in again, or set HF_TOKEN to one that lasts";
+
 std::string first_set(std::initializer_list<std::string> values) {
   const auto* const found =
       std::ranges::find_if(values, [](const std::string& value) { return !value.empty(); });
   return found == values.end() ? "" : *found;
-}
-
-std::string find_token() {
-  const Path cache(first_set({environment("XDG_CACHE_HOME"), environment("HOME") + "/.cache"}));
-  const Path home(first_set({environment("HF_HOME"), (cache / "huggingface").str()}));
-  if (contains(Strings{"1", "on", "yes", "true"}, lower(environment("HF_HUB_DISABLE_IMPLICIT_TOKEN"))))
-    return "";
-  const std::string named = first_set({environment("HF_TOKEN_PATH"), (home / "token").str()});
-  const Path file(named.starts_with("~/") ? environment("HOME") + named.substr(1) : named);
-  std::string token(trim(
-      without_bom(first_set({environment("HF_TOKEN"), environment("HUGGING_FACE_HUB_TOKEN"), file.text()}))));
-  if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c < 0x7f; }))
-    throw InputError(fmt("the token in HF_TOKEN or {} holds characters that no token has", file.str()));
-  return token;
 }
 
 bool is_checksum(std::string_view text, size_t length) {
@@ -90,14 +79,14 @@ bool Repository::is_id(std::string_view text) {
   return !names.empty() && names.size() <= 2 && std::ranges::all_of(names, is_name);
 }
 
-HubClient::HubClient(int retries) : token_(find_token()), retries_(retries) {
+HubClient::HubClient(int retries) : token_(HubToken::find()), retries_(retries) {
   const std::string endpoint = first_set({environment("HF_ENDPOINT"), "https://huggingface.co"});
   if (!lower(endpoint).starts_with("http://") && !lower(endpoint).starts_with("https://"))
     throw InputError("HF_ENDPOINT must start with https:// or http://");
-  if (contains(Strings{"1", "on", "yes", "true"}, lower(environment("HF_HUB_OFFLINE"))))
-    throw InputError("this needs the Hub, and HF_HUB_OFFLINE is set");
+  if (is_hub_switch_on("HF_HUB_OFFLINE")) throw InputError("this needs the Hub, and HF_HUB_OFFLINE is set");
   endpoint_ = Url::resolve("", endpoint);
   while (endpoint_.text.ends_with('/')) endpoint_.text.pop_back();
+  if (token_.has_expired()) notice(fmt("going on without a token, since {}", expired_token));
 }
 
 std::string HubClient::api(const Repository& repository, std::string_view call) const {
@@ -167,8 +156,8 @@ HttpResponse HubClient::follow(HttpClient& http, Url& url, uint64_t offset,
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
     Strings headers{"Accept-Encoding: identity"};
     if (offset > 0) headers.push_back(fmt("Range: bytes={}-", offset));
-    if (!token_.empty() && url.origin == endpoint_.origin)
-      headers.push_back("Authorization: Bearer " + token_);
+    if (token_.is_usable() && url.origin == endpoint_.origin)
+      headers.push_back("Authorization: Bearer " + token_.text);
     HttpResponse response = http.send({.url = url.text,
                                        .headers = headers,
                                        .may_use_proxy = true,
@@ -227,13 +216,13 @@ void HubClient::pause_all(const HttpResponse& limited) {
   const Instant now = steady_now();
   if (paused_until_.exchange(now + seconds) > now) return;
   notice(fmt("the Hub's rate limit is reached; waiting {}{}", duration_text(seconds),
-             token_.empty() ? " (HF_TOKEN raises the limit)" : ""));
+             token_.is_usable() ? "" : " (HF_TOKEN raises the limit)"));
 }
 
 void HubClient::give_up(const HttpResponse& response, const Url& url, std::string_view subject) const {
   std::string reason = response.error.empty() ? fmt("HTTP {}", response.status) : response.error;
   std::string said = first_set({response.header("x-error-message"), response.header("x-error-code")});
-  if (!token_.empty() && contains(said, token_)) said.clear();
+  if (!token_.text.empty() && contains(said, token_.text)) said.clear();
   if (!said.empty()) reason += fmt(" ({})", printable(said, 300));
   const std::string message = fmt("cannot fetch {} from {}: {}", printable(subject), url.origin, reason);
   const bool denied = response.status == 401 || response.status == 403;
@@ -241,8 +230,10 @@ void HubClient::give_up(const HttpResponse& response, const Url& url, std::strin
     throw std::runtime_error(message);
   // The Hub tells a stranger the same of a private repository as of one that does not exist.
   if (!denied) throw NotOnTheHub(message);
-  throw NotOnTheHub(message + (token_.empty() ? ". If it is private or gated, set HF_TOKEN"
-                                              : ". If it exists, your token does not open it"));
+  if (token_.has_expired())
+    throw NotOnTheHub(fmt("{}. If it is private or gated: {}", message, expired_token));
+  throw NotOnTheHub(message + (token_.text.empty() ? ". If it is private or gated, set HF_TOKEN"
+                                                   : ". If it exists, your token does not open it"));
 }
 
 }  // namespace muster::data

@@ -8,6 +8,7 @@
 
 #include "util/http/client.hpp"
 #include "util/http/url.hpp"
+#include "workflows/data/hub/token.hpp"
 
 namespace muster::data {
 
@@ -62,7 +63,7 @@ class HubClient {
                        HttpResponse& response);
 
   Url endpoint_;
-  std::string token_;
+  HubToken token_;
   int retries_;
   std::atomic<Instant> paused_until_{};
 };

@@ -1,5 +1,6 @@
 #include "workflows/data/input/chunks.hpp"
 #include "util/interrupt.hpp"
+#include "workflows/data/input/parquet.hpp"
 
 namespace muster::data {
 namespace {
@@ -9,11 +10,18 @@ constexpr const char* too_long = "the line is longer than 1 GiB";
 
 }  // namespace
 
+void Chunk::clear() {
+  storage.clear();
+  lines = {};
+  rows.clear();
+  texts.clear();
+  damage.clear();
+  lost_rows = 0;
+}
+
 void read_chunk(const File& file, uint64_t begin, uint64_t end, Chunk& chunk) {
+  chunk.clear();
   ByteBuffer& bytes = chunk.storage;
-  bytes.clear();
-  chunk.lines = {};
-  chunk.damage.clear();
   // The byte before tells whether a line starts at `begin`.
   const uint64_t origin = begin == 0 ? 0 : begin - 1;
   const auto read_more = [&](size_t count) {
@@ -43,8 +51,10 @@ void read_chunk(const File& file, uint64_t begin, uint64_t end, Chunk& chunk) {
   chunk.lines = bytes.view().substr(first, last + 1 - first);
 }
 
-uint64_t lines_before(const std::string& path, uint64_t offset) {
-  const File file = File::to_read(path);
+uint64_t lines_before(const Input& input) {
+  if (input.kind == Input::Kind::parquet) return rows_before(input);
+  const uint64_t offset = input.begin;
+  const File file = File::to_read(input.path);
   uint64_t lines = offset == 0 ? 0 : 1;
   for (uint64_t at = 0; at + 1 < offset && !interrupted(); at += chunk_bytes)
     lines += static_cast<uint64_t>(
@@ -52,7 +62,7 @@ uint64_t lines_before(const std::string& path, uint64_t offset) {
   return lines;
 }
 
-ChunkStream::ChunkStream(const std::string& path, uint64_t offset)
+ArchiveStream::ArchiveStream(const std::string& path, uint64_t offset)
     : unpacker_(Unpacker::open(path)), offset_(offset) {
   ByteBuffer ignored;
   for (uint64_t left = offset; left > 0;) {
@@ -62,11 +72,10 @@ ChunkStream::ChunkStream(const std::string& path, uint64_t offset)
   }
 }
 
-bool ChunkStream::read(Chunk& chunk) {
+bool ArchiveStream::read(Chunk& chunk) {
+  chunk.clear();
   ByteBuffer& bytes = chunk.storage;
-  bytes.clear();
   bytes.append(unfinished_line_);
-  chunk.damage.clear();
   size_t whole = 0;
   bool more = true;
   while (whole == 0 && more) {

@@ -60,6 +60,8 @@ std::string explain(simdjson::error_code error, std::string_view line) {
 
 }  // namespace
 
+bool is_utf8_text(std::string_view text) { return simdjson::validate_utf8(text.data(), text.size()); }
+
 struct DocumentReader::Parser {
   simdjson::dom::parser parser;
   simdjson::dom::document document;

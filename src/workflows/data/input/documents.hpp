@@ -23,6 +23,8 @@ struct DocumentFilter {
   bool lists = false;
 };
 
+bool is_utf8_text(std::string_view text);
+
 class DocumentReader {
  public:
   enum class ParsedLine : uint8_t { blank, document, dropped, bad };

@@ -7,7 +7,7 @@
 
 #include "util/format.hpp"
 #include "workflows/data/files.hpp"
-#include "workflows/data/input/unpacker.hpp"
+#include "workflows/data/input/parquet.hpp"
 
 namespace muster::data {
 namespace {
@@ -22,6 +22,16 @@ bool looks_like_data(std::string_view name) {
   if (ends_with_any(name, {".gz", ".zst", ".zstd", ".xz", ".bz2", ".lz4", ".zip"}))
     name = name.substr(0, name.rfind('.'));
   return ends_with_any(name, {".jsonl", ".json", ".ndjson", ".parquet"});
+}
+
+Input::Kind kind_of_file(const std::string& path) {
+  // Opening tens of thousands of shards would take a parallel file system minutes.
+  if (ends_with_any(path, {".parquet"})) return Input::Kind::parquet;
+  if (ends_with_any(path, {".gz", ".zst", ".zstd"}) && !contains(base_name(path), ".parquet."))
+    return Input::Kind::archive;
+  const Packing packing = packing_of(File::to_read(path));
+  if (packing == Packing::parquet) return Input::Kind::parquet;
+  return packing == Packing::plain ? Input::Kind::plain : Input::Kind::archive;
 }
 
 class Finder {
@@ -39,16 +49,21 @@ class Finder {
     for (const std::string& path : paths) add_path(absolute(path));
   }
 
-  Inputs take() { return std::move(inputs_); }
+  FoundInputs take() { return std::move(found_); }
 
  private:
   void add_path(const std::string& path) {
     if (!is_folder(path)) return add_file(path);
     Strings files;
     walked_.clear();
-    walk(Path(path), files);
-    if (files.empty())
-      throw InputError(fmt("{} holds no .jsonl, .ndjson or .json files, plain or compressed", path));
+    Strings others;
+    walk(Path(path), files, others);
+    if (files.empty()) {
+      throw InputError(
+          fmt("{} holds no .jsonl, .ndjson or .json files, plain or compressed, and no .parquet files{}",
+              path, others.empty() ? "" : "; it has " + printable(join_some(others, 5))));
+    }
+    std::ranges::move(others, std::back_inserter(found_.passed_over));
     std::ranges::sort(files);
     for (const std::string& file : files) {
       if (const std::string unpacked = file.substr(0, file.rfind('.'));
@@ -61,20 +76,29 @@ class Finder {
     }
   }
 
-  void walk(const Path& folder, Strings& files) {
+  void walk(const Path& folder, Strings& files, Strings& others) {
     // Links can lead to a folder twice.
     if (!walked_.insert(folder.resolved().str()).second) return;
     // An unreadable folder would otherwise pass for an empty one.
     File::to_read(folder.str());
     for (const Path& entry : folder.children()) {
-      if (entry.name().starts_with('.') || entry.str() == output_ || entry.str() == output_ + ".job")
-        continue;
-      if (is_folder(entry.str())) {
-        walk(entry, files);
-      } else if (looks_like_data(entry.name())) {
+      if (entry.str() == output_ || entry.str() == output_ + ".job") continue;
+      const bool hidden = entry.name().starts_with('.');
+      if (!hidden && is_folder(entry.str())) {
+        walk(entry, files, others);
+      } else if (!hidden && looks_like_data(entry.name())) {
         files.push_back(entry.str());
+      } else if (!is_output(entry.str())) {
+        others.push_back(entry.str());
       }
     }
+  }
+
+  /// An earlier run may have written Megatron's files among the inputs.
+  bool is_output(std::string_view path) const {
+    return path.starts_with(output_ + ".") &&
+           (contains(path, ".partial/") ||
+            ends_with_any(path, {".bin", ".idx", ".muster", ".blend", ".skipped.txt"}));
   }
 
   void refuse_unfinished_download(Path folder) {
@@ -94,22 +118,36 @@ class Finder {
       throw InputError("cannot read " + SystemError{errno, path}.message());
     if (!S_ISREG(status.st_mode)) throw InputError(path + " is not a regular file; save its content to one");
     const auto size = static_cast<uint64_t>(status.st_size);
-    // Opening tens of thousands of shards would take a parallel file system minutes.
-    const bool plain =
-        !ends_with_any(path, {".gz", ".zst", ".zstd"}) && packing_of(File::to_read(path)) == Packing::plain;
-    inputs_.push_back(
-        {path, size, (status.st_mtim.tv_sec * 1000000000) + status.st_mtim.tv_nsec, plain, 0, size});
+    const Input input{.path = path,
+                      .size = size,
+                      .modified = (status.st_mtim.tv_sec * 1000000000) + status.st_mtim.tv_nsec,
+                      .kind = kind_of_file(path),
+                      .end = size};
+    if (input.kind == Input::Kind::parquet) return add_parquet(input);
+    found_.inputs.push_back(input);
+  }
+
+  /// Each thread unpacks a range of its own, as it would a small archive.
+  void add_parquet(Input range) {
+    constexpr uint64_t range_bytes = uint64_t{8} << 20;
+    if (const std::string missing = missing_parquet_plugin(); !missing.empty())
+      throw InputError(fmt("cannot read {}: {}", printable(range.path), missing));
+    do {
+      range.end = std::min(range.begin + range_bytes, range.size);
+      found_.inputs.push_back(range);
+      range.begin = range.end;
+    } while (range.begin < range.size);
   }
 
   std::string output_;
   std::string checked_folder_;
   std::set<std::string> walked_;
-  Inputs inputs_;
+  FoundInputs found_;
 };
 
 }  // namespace
 
-Inputs find_inputs(const Strings& names, const std::string& output) {
+FoundInputs find_inputs(const Strings& names, const std::string& output) {
   Finder finder(absolute(output));
   for (const std::string& name : names) finder.add(name);
   return finder.take();
@@ -128,7 +166,8 @@ std::vector<Inputs> divide(const Inputs& inputs, size_t count) {
   for (Input rest : inputs) {
     do {
       Input piece = rest;
-      if (rest.plain) piece.end = std::min(rest.end, rest.begin + share - (passed % share));
+      if (rest.kind != Input::Kind::archive)
+        piece.end = std::min(rest.end, rest.begin + share - (passed % share));
       const uint64_t bytes = piece.end - piece.begin;
       parts[std::min((passed + (bytes / 2)) / share, count - 1)].push_back(piece);
       passed += bytes;

@@ -13,21 +13,31 @@ namespace muster::data {
 inline constexpr const char* fetch_folder_name = ".muster-fetch";
 
 struct Input {
+  /// A plain file can be read from anywhere and Parquet from any row group, and so by many threads or parts.
+  enum class Kind : uint8_t { plain, archive, parquet };
+
   std::string path;
   uint64_t size = 0;
   int64_t modified = 0;
-  /// A plain file can be read from anywhere, and so by many threads or parts.
-  bool plain = false;
-  /// The lines that start in this range are meant. It is the whole of a file that is not plain.
+  Kind kind = Kind::archive;
+  /// The lines or row groups that start in this range are meant. It is the whole of an archive.
   uint64_t begin = 0;
   uint64_t end = 0;
+
+  bool is_plain() const { return kind == Kind::plain; }
 };
 
 using Inputs = std::vector<Input>;
 
+struct FoundInputs {
+  Inputs inputs;
+  /// What the folders hold besides: files with other names, and hidden files and folders.
+  Strings passed_over;
+};
+
 /// Takes files, folders and glob patterns in the order given, and what each holds in the order of its bytes.
-/// Leaves out the folder `output`. Throws InputError for what is missing or is known not to be JSON Lines.
-Inputs find_inputs(const Strings& names, const std::string& output);
+/// Leaves out the dataset `output`. Throws InputError for what is missing or is known to be unreadable.
+FoundInputs find_inputs(const Strings& names, const std::string& output);
 
 uint64_t total_bytes(const Inputs& inputs);
 

@@ -114,19 +114,16 @@ Packing packing_of(const File& file) {
   if (head.starts_with("\x1f\x8b")) return Packing::gzip;
   // pzstd starts with a frame that is to be skipped.
   if (head.starts_with("\x28\xb5\x2f\xfd") || head.starts_with("\x50\x2a\x4d\x18")) return Packing::zstd;
+  if (head.starts_with("PAR1")) return Packing::parquet;
 
   const std::string name = shell_words({file.path()});
   const auto refuse = [&](std::string_view format, std::string_view command) {
     throw InputError(
-        fmt("{} is {}, and muster reads JSON Lines in UTF-8 (plain, gzip or zstd). Convert it with:\n{}",
+        fmt("{} is {}, and muster reads Parquet, and JSON Lines in UTF-8 (plain, gzip or zstd). Convert it "
+            "with:\n{}",
             file.path(), format, command));
   };
-  if (head.starts_with("PAR1")) {
-    refuse("Parquet", fmt("python3 -c 'import sys, pandas; "
-                          "pandas.read_parquet(sys.argv[1]).to_json(sys.argv[1] + \".jsonl\", "
-                          "orient=\"records\", lines=True)' {}",
-                          name));
-  }
+  if (head.starts_with("PARE")) throw InputError(file.path() + " is encrypted Parquet; decrypt it first");
   if (head.starts_with("\xfd\x37zXZ")) refuse("an xz archive", "xz -dk " + name);
   if (head.starts_with("BZh")) refuse("a bzip2 archive", "bzip2 -dk " + name);
   if (head.starts_with("\x04\x22\x4d\x18")) refuse("an LZ4 archive", "lz4 -d " + name);

@@ -8,10 +8,9 @@
 
 namespace muster::data {
 
-enum class Packing : uint8_t { plain, gzip, zstd };
+enum class Packing : uint8_t { plain, gzip, zstd, parquet };
 
-/// By its first bytes. Throws InputError, saying how to convert it, for Parquet and other formats that it
-/// knows.
+/// By its first bytes. Throws InputError, saying how to convert it, for other formats that it knows.
 Packing packing_of(const File& file);
 
 class Unpacker {

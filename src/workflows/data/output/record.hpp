@@ -20,7 +20,7 @@ struct Counts {
   uint64_t tokens = 0;
   uint64_t dropped = 0;
   uint64_t bad_lines = 0;
-  /// Of JSON Lines, unpacked.
+  /// Of JSON Lines, unpacked, and of Parquet's text.
   uint64_t bytes = 0;
 
   Counts& operator+=(const Counts& more);
@@ -29,7 +29,7 @@ struct Counts {
 /// Everything before this place has been written.
 struct Position {
   uint64_t input = 0;
-  /// From the start of the input's range, in unpacked bytes and in lines.
+  /// From the start of the input's range, in unpacked bytes and in lines. Parquet counts rows for both.
   uint64_t offset = 0;
   uint64_t lines = 0;
   /// Of all the inputs' files, for the progress bar.

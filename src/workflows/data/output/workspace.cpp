@@ -14,6 +14,12 @@ Path Dataset::file(std::string_view name) const {
   return layout == DatasetFormat::mds ? Path(path) / name : Path(fmt("{}.{}", path, name));
 }
 
+Dataset Dataset::part(size_t number) const { return {layout, file(fmt("part-{:05}", number)).str()}; }
+
+bool Dataset::has_own_work_folder() const { return (work_folder() / lock_name).exists(); }
+
+File Dataset::lock_work() const { return lock_file(work_folder() / lock_name, path); }
+
 std::vector<Path> Dataset::existing_files() const {
   std::vector<Path> files{index(), file(skipped_name)};
   std::ranges::copy(layout == DatasetFormat::mds ? Path(path).children("shard.") : std::vector{file("bin")},
@@ -47,10 +53,10 @@ OutputWorkspace::OutputWorkspace(Dataset dataset, Record wanted, bool overwrite)
   // Some of the files that an interrupted publish() has moved are there already.
   if (const auto earlier = earlier_work(); !overwrite && (!earlier || earlier->files.empty()))
     dataset_.refuse_to_overwrite();
-  if (!folder_.children().empty() && !(folder_ / lock_name).exists())
+  if (!folder_.children().empty() && !dataset_.has_own_work_folder())
     throw InputError(fmt("{} is in the way; move it, or choose another -o", folder_.str()));
   make_folders(folder_);
-  lock_ = lock_file(folder_ / lock_name, dataset_.path);
+  lock_ = dataset_.lock_work();
   if (const auto earlier = earlier_work()) {
     record_ = *earlier;
     return;

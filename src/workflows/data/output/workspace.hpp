@@ -19,10 +19,17 @@ struct Dataset {
   Path record() const { return file(layout == DatasetFormat::mds ? ".muster" : "muster"); }
   Path work_folder() const { return file(layout == DatasetFormat::mds ? ".partial" : "partial"); }
   Path checkpoint() const { return work_folder() / "record"; }
+  Dataset part(size_t number) const;
+  /// What names all its parts: Megatron's blend file, or one index.json for Streaming.
+  Path summary() const { return layout == DatasetFormat::mds ? index() : file("blend"); }
   /// Those that exist and that writing this dataset would replace, the index first.
   std::vector<Path> existing_files() const;
   /// Its record, if it was finished by this recipe and its files still have their sizes.
   std::optional<Record> finished(const std::string& recipe) const;
+  /// Whether a muster began its work folder.
+  bool has_own_work_folder() const;
+  /// Throws InputError if another process is at work on it.
+  File lock_work() const;
   /// Throws InputError if any of its files exist.
   void refuse_to_overwrite() const;
 };

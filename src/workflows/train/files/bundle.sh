@@ -18,7 +18,14 @@ py_spy=${muster%/*}/py-spy-$(uname -m)
 
 # muster loads libcurl only to fetch data.
 curl=$(PATH=$PATH:/sbin ldconfig -p 2>/dev/null | awk '$1 == "libcurl.so.4" { print $NF; exit }')
-for library in $({ ldd "$muster" && [ -n "$curl" ] && ldd "$curl" && echo "$curl"; } | grep -o '/[^ ]*' | sort -u); do
+parquet=${muster%/*}/muster-parquet.so
+[ ! -e "$parquet" ] || cp -f "$parquet" "$into/"
+libraries() {
+  ldd "$muster"
+  [ ! -e "$parquet" ] || ldd "$parquet"
+  [ -z "$curl" ] || { ldd "$curl" && echo "$curl"; }
+}
+for library in $(libraries | grep -o '/[^ ]*' | sort -u); do
   case ${library##*/} in
     ld-*) cp -fL "$library" "$into/loader" ;;
     *) cp -fL "$library" "$into/" ;;
