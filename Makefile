@@ -11,11 +11,15 @@ PARQUET ?= 1
 PLUGINS = -DMUSTER_PARQUET=$(PARQUET)
 CMAKE_FLAGS ?=
 TORCH = $(BUILD)/tools/torch/bin/python
+# Groups of scripts/install.sh.
+TEST_TOOLS = data mcp
+INTEGRATION_TOOLS = integration ansible azure cross llm torch
 CTEST = ctest --test-dir $(BUILD) --no-tests=error
 PYTEST = MUSTER_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs
 
 .PHONY: build run probes dist bench bench-data bench-diagnose fuzz lint format clean
 .PHONY: test test-build test-integration test-gpu test-frameworks test-metal test-dist test-sanitizers
+.PHONY: test-compilers test-programs ci-tools
 
 build:
 	@scripts/install.sh build $(if $(filter 1,$(CUDA)),cuda) $(if $(filter 1,$(HIP)),hip) \
@@ -26,10 +30,19 @@ build:
 run: build
 	@$(BUILD)/bin/muster check
 
-test-build:
-	@scripts/install.sh build test cuda hip hip-headers arrow data --into $(BUILD)
+test-compilers:
+	@scripts/install.sh build test cuda hip hip-headers arrow --into $(BUILD)
+
+test-programs: test-compilers
 	@cmake -S . -B $(BUILD) -G Ninja -DMUSTER_TESTS=ON $(KERNELS) $(PLUGINS) $(CMAKE_FLAGS)
 	@cmake --build $(BUILD)
+
+test-build: test-programs
+	@scripts/install.sh $(TEST_TOOLS) --into $(BUILD)
+
+# What the tests and linters need and the compiler does not, so that .ci/run can install it during the build.
+ci-tools:
+	@scripts/install.sh $(TEST_TOOLS) $(INTEGRATION_TOOLS) lint --into $(BUILD)
 
 test: test-build
 	$(CTEST) --label-regex unit --parallel $(shell nproc) --progress --output-on-failure
@@ -49,7 +62,7 @@ dist: build
 
 # Needs root, and installs servers: for CI and disposable machines.
 test-integration: test-build
-	@scripts/install.sh integration ansible azure cross llm torch --into $(BUILD)
+	@scripts/install.sh $(INTEGRATION_TOOLS) --into $(BUILD)
 	@scripts/build_probes.sh $(BUILD) $(CMAKE_FLAGS)
 	$(CTEST) --verbose --label-regex integration
 
@@ -111,7 +124,7 @@ bench-diagnose: build
 	$(PYTHON) bench/diagnose_faults.py $(BUILD)/injected --jobs 100 --at-once 2 --bin $(BUILD)/bin --python $(TORCH)
 	$(PYTHON) bench/diagnose_snapshots.py --bin $(BUILD)/bin --python $(TORCH)
 
-lint: test-build
+lint: test-programs
 	@scripts/install.sh lint --into $(BUILD)
 	scripts/lint.sh $(BUILD)
 

@@ -208,6 +208,15 @@ install_dist_libraries() {
   ) >&2
 }
 
+# The system's packages that the integration tests run.
+install_servers() {
+  apt_install qemu-user binutils util-linux mount procps iproute2 openssh-server openssh-client tcsh pdsh clustershell \
+    munge slurmctld slurmd slurm-client chromium chromium-driver python3-selenium prometheus \
+    containerd runc crun podman containernetworking-plugins iptables busybox-static openssl \
+    ibsim-utils opensm infiniband-diags graphviz
+  apt_install slurmdbd mariadb-server-core systemd curl openmpi-bin libopenmpi-dev
+}
+
 mkdir -p "$build"
 for group in "${groups[@]}"; do
   case $group in
@@ -219,14 +228,11 @@ for group in "${groups[@]}"; do
       ;;
     test)
       apt_install libgtest-dev python3-pytest python3-pytest-xdist python3-yaml python3-jsonschema time git curl fio squashfs-tools
-      install_mcp || could_not_get "The MCP SDK"
       ;;
+    mcp) install_mcp || could_not_get "The MCP SDK" ;;
+    servers) install_servers ;;
     integration)
-      apt_install qemu-user binutils util-linux mount procps iproute2 openssh-server openssh-client tcsh pdsh clustershell \
-        munge slurmctld slurmd slurm-client chromium chromium-driver python3-selenium prometheus \
-        containerd runc crun podman containernetworking-plugins iptables busybox-static openssl \
-        ibsim-utils opensm infiniband-diags graphviz
-      apt_install slurmdbd mariadb-server-core systemd curl openmpi-bin libopenmpi-dev
+      install_servers
       pip_install schemas check-jsonschema==0.35.0
       conda_install actionlint actionlint
       install_mcp

@@ -356,7 +356,7 @@ def test_a_reservation_in_the_cluster_file_or_on_the_command_line_reaches_its_no
     try:
         wait_until(lambda: "ACTIVE" in slurm.sh("scontrol show reservation repairs").split("State=")[1][:6])
         check = ["--slurm", "--hosts", "n[7-8]", "--level", "quick"]
-        assert slurm.check(*check).verdicts == {"n7": "unknown", "n8": "unknown"}
+        assert slurm.check(*check, "--timeout", "3").verdicts == {"n7": "unknown", "n8": "unknown"}
         assert slurm.check(*check, "--reservation", "repairs").verdicts == {"n7": "pass", "n8": "pass"}
         (tmp_path / "muster.yaml").write_text("version: 1\nnodes: {via: slurm, reservation: repairs}\n")
         assert slurm.check(*check, "--config", tmp_path / "muster.yaml").verdicts == {"n7": "pass", "n8": "pass"}
