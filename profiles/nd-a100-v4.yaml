@@ -35,3 +35,7 @@ expect:
     method: all_reduce/16GiB/node
     floor: 228
     source: Azure's azurehpc-health-checks, nd96asr_v4.conf, where it is for 8 GiB
+  - reading: ib.gpudirect
+    method: rdma-write/1MiB/gpu
+    typical: 180
+    source: Azure's azurehpc-health-checks, nd96asr_v4.conf, where it is a floor for 8 MiB

@@ -52,3 +52,7 @@ expect:
     floor: 300
     warn_below: 400
     source: Azure's ai-infrastructure-on-azure, sku_performance_baseline
+  - reading: ib.gpudirect
+    method: rdma-write/1MiB/gpu
+    typical: 380
+    source: Azure's azurehpc-health-checks, nd96isr_h100_v5.conf, where it is a floor for 8 MiB

@@ -47,3 +47,7 @@ expect:
     method: all_reduce/16GiB/node
     floor: 431
     source: Azure's azurehpc-health-checks, nd96isr_h200_v5.conf
+  - reading: ib.gpudirect
+    method: rdma-write/1MiB/gpu
+    typical: 360
+    source: Azure's azurehpc-health-checks, nd96isr_h200_v5.conf, where it is a floor for 8 MiB

@@ -35,3 +35,7 @@ expect:
     method: all_reduce/16GiB/node
     floor: 228
     source: Azure's azurehpc-health-checks, nd96amsr_a100_v4.conf
+  - reading: ib.gpudirect
+    method: rdma-write/1MiB/gpu
+    typical: 180
+    source: Azure's azurehpc-health-checks, nd96amsr_a100_v4.conf, where it is a floor for 8 MiB

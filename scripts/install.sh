@@ -227,7 +227,8 @@ for group in "${groups[@]}"; do
       install_py_spy || could_not_get py-spy
       ;;
     test)
-      apt_install libgtest-dev python3-pytest python3-pytest-xdist python3-yaml python3-jsonschema time git curl fio squashfs-tools
+      apt_install libgtest-dev python3-pytest python3-pytest-xdist python3-yaml python3-jsonschema time git curl fio squashfs-tools \
+        ipmitool openipmi
       ;;
     mcp) install_mcp || could_not_get "The MCP SDK" ;;
     servers) install_servers ;;

@@ -75,8 +75,8 @@ bool translate(const NhcWords& line, const std::string& source, Profile& profile
   const std::string check = lower(words[0]);
   // What muster checks on every run, by rules of its own.
   static const Strings always{
-      "check_nvsmi_healthmon", "check_gpu_xid",          "check_gpu_ecc", "check_gpu_clock_throttling",
-      "check_nvlink_status",   "check_ib_link_flapping", "check_gpu_xgmi"};
+      "check_nvsmi_healthmon", "check_gpu_xid",          "check_gpu_ecc",  "check_gpu_clock_throttling",
+      "check_nvlink_status",   "check_ib_link_flapping", "check_gpu_xgmi", "check_gpu_persistence"};
   if (contains(always, check)) return true;
   // Its other arguments, which name a file by a variable, are of no use here.
   if ((check == "check_nccl_allreduce" || check == "check_rccl_allreduce") && words.size() > 1 &&
@@ -105,6 +105,8 @@ bool translate(const NhcWords& line, const std::string& source, Profile& profile
     expect_copy_speeds(words, source, profile);
   } else if (check == "check_ib_bw_non_gdr") {
     set_floor(profile, metric::loopback_rate, "rdma-write/1MiB", number_at(words, 1), source);
+  } else if (check == "check_ib_bw_gdr") {
+    set_floor(profile, metric::gpudirect_rate, "rdma-write/1MiB/gpu", number_at(words, 1), source);
   } else if (const auto point = plain_mount_point(words)) {
     profile.mounts.push_back({.path = *point});
   } else {

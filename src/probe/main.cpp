@@ -28,9 +28,11 @@ ProbeJobs background_jobs(const CheckRequest& request) {
   return jobs;
 }
 
-void answer_check(const CheckRequest& request, ControlChannel& uplink, BackgroundJobs& survey) {
+void answer_check(const CheckRequest& request, ControlChannel& uplink, BackgroundJobs& survey,
+                  BackgroundJobs& slow) {
   if (request.in_background) return survey.start(background_jobs(request));
   if (request.survey && survey.are_started()) return survey.report();
+  slow.start(slow_jobs(request));
   run_jobs(traffic_jobs(request), uplink);
   Strings unfinished;
   if (request.stress != Level::quick) {
@@ -43,6 +45,7 @@ void answer_check(const CheckRequest& request, ControlChannel& uplink, Backgroun
   if (!uplink.cancelled() || request.stress == Level::quick) {
     run_jobs(passive_jobs(request, unfinished.empty()), uplink);
   }
+  slow.report();
 }
 
 /// The UUID of each GPU that this probe has reported, by its key.
@@ -71,6 +74,7 @@ int serve(const std::string& node, Seconds heartbeat_timeout) {
   LogWait log_wait(uplink);
   CommandWorkspace workspace(uplink);
   BackgroundJobs survey(uplink);
+  BackgroundJobs slow(uplink);
   BackgroundJobs ranks(uplink);
   uplink.send(FrameType::hello, MUSTER_VERSION);
   while (!uplink.closed()) {
@@ -85,7 +89,7 @@ int serve(const std::string& node, Seconds heartbeat_timeout) {
     if (const auto* task = std::get_if<StorageTask>(&*request)) answer_storage(*task, uplink);
     if (auto* check = std::get_if<CheckRequest>(&*request); check != nullptr && log_wait.await(*check)) {
       identities.fill_in(check->gpus);
-      answer_check(*check, uplink, survey);
+      answer_check(*check, uplink, survey, slow);
     }
     if (const auto* asked = std::get_if<RankRequest>(&*request)) {
       ranks.start({rank_survey_job(*asked)});
@@ -94,6 +98,7 @@ int serve(const std::string& node, Seconds heartbeat_timeout) {
     uplink.send(FrameType::done);
   }
   survey.end();
+  slow.end();
   ranks.end();
   return 0;
 }

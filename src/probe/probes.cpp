@@ -30,6 +30,14 @@ constexpr std::array probes{
     Probe{"the network probe", check_id::net_links, {"net"}, probe_interfaces},
     Probe{"the NVMe probe", check_id::storage_nvme, {"storage", "host"}, probe_nvme},
     Probe{"the host probe", check_id::host_cpu, {"host"}, probe_host},
+    Probe{"the hwmon probe",
+          check_id::host_fans,
+          {check_id::host_fans, check_id::host_power, check_id::host_inlet},
+          probe_chassis},
+    Probe{"the PCIe path probe",
+          check_id::host_peer_paths,
+          {check_id::host_peer_paths, "ib"},
+          probe_peer_paths},
     Probe{"the identity probe", check_id::host_profile, {}, probe_identity},
     Probe{"Azure's metadata service", check_id::host_profile, {}, probe_azure},
 };
@@ -74,6 +82,14 @@ ProbeJobs passive_jobs(const CheckRequest& request, bool ask_driver) {
   for (const SiteCheck& check : request.site_checks) jobs.push_back(site_job(check));
   for (const NhcCheck& check : request.nhc_lines) jobs.push_back(nhc_job(machine, check));
   std::ranges::move(mount_jobs(machine), std::back_inserter(jobs));
+  return jobs;
+}
+
+ProbeJobs slow_jobs(const CheckRequest& request) {
+  if (!request.slow_sources) return {};
+  const Machine machine(request);
+  ProbeJobs jobs = bmc_jobs(machine);
+  std::ranges::move(nvswitch_jobs(machine), std::back_inserter(jobs));
   return jobs;
 }
 

@@ -38,10 +38,15 @@ void probe_labels(const Machine& machine, Reporter& out);
 void probe_switches(const Machine& machine, Reporter& out);
 void probe_interfaces(const Machine& machine, Reporter& out);
 void probe_nvme(const Machine& machine, Reporter& out);
+void probe_chassis(const Machine& machine, Reporter& out);
+void probe_peer_paths(const Machine& machine, Reporter& out);
 ProbeJob site_job(const SiteCheck& check);
 ProbeJob nhc_job(const Machine& machine, const NhcCheck& check);
 /// One job for each file system, so that a dead one hides no other.
 ProbeJobs mount_jobs(const Machine& machine);
+/// These give no job where there is nothing to ask.
+ProbeJobs bmc_jobs(const Machine& machine);
+ProbeJobs nvswitch_jobs(const Machine& machine);
 
 /// The time that NVIDIA's driver gets, beyond the usual timeout, to start this machine's GPUs.
 Seconds nvidia_start_timeout(const Machine& machine);
@@ -57,6 +62,13 @@ std::map<std::string, std::string> hyperv_pairs(const Machine& machine);
 /// then a matrix of who is connected to whom. False if this node's row is not in it.
 bool read_imex_snapshot(std::string_view text, Part& host);
 
+/// The device file that leads to this machine's BMC, or "".
+std::string bmc_device(const Machine& machine);
+/// Reads what `ipmitool sdr type TYPE` prints.
+void read_bmc_sensors(std::string_view type_name, std::string_view text, Part& host);
+/// Whether a temperature sensor's name says that it measures what enters the machine.
+bool names_an_inlet(std::string_view sensor);
+
 /// By the first 15 bytes of its name. None if it is not seen, and some processes may be hidden.
 std::optional<bool> is_running(const Machine& machine, std::string_view program);
 /// "container", "job" or "": what may be keeping devices from this process.
@@ -64,5 +76,7 @@ std::string confinement(const Machine& machine);
 
 /// The jobs for a request's survey and for what it names. A driver that has just hung is not asked again.
 ProbeJobs passive_jobs(const CheckRequest& request, bool ask_driver);
+/// The passive jobs that are too slow for `quick`, if the request asks for them.
+ProbeJobs slow_jobs(const CheckRequest& request);
 
 }  // namespace muster::probe

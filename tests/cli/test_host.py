@@ -176,6 +176,16 @@ def test_amd(machine, files, problem):
     assert result.node["profile"] == "rx-7900-xtx"
 
 
+def test_an_mi300_that_was_slowed_by_heat_since_the_last_check_warns(machine):
+    def table(cycles, memory_heat):
+        return {"gpu_metrics": struct.pack("<HBB36x6I", 64, 1, 7, cycles, 0, cycles // 2, 0, 0, memory_heat)}
+
+    card = machine.amd(0, table(100000, 0), device=0x74A1)
+    assert machine.check().finding("gpu.throttle")["status"] == "pass"
+    machine.write(card, table(160000, 40000))
+    assert machine.check().finding("gpu.throttle", status="warn")["message"].startswith("thermal slowdown for 40")
+
+
 def test_amd_without_ras_is_not_zero_errors(machine):
     machine.amd(0)
     assert machine.check().finding("gpu.ecc")["status"] == "skip"

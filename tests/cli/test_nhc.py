@@ -222,4 +222,4 @@ def test_azures_nhc_files(machine):
         assert machine.check("--nhc", file).code == 1, file
     result = machine.check("--nhc", capture("azure-nhc/nd96isr_h100_v5.conf"))
     unsupported = [f["message"].split()[4] for f in result.findings if (f["check"], f["status"]) == UNSUPPORTED]
-    assert unsupported == ["check_hw_topology;", "check_ib_bw_gdr;"]
+    assert unsupported == ["check_hw_topology;"]

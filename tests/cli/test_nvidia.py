@@ -240,5 +240,5 @@ def test_one_cause_on_many_gpus_is_one_line(machine, gpus):
 def test_links_that_have_had_to_recover_since_the_last_check_warn(machine, gpus):
     fakes = gpus()
     assert machine.check().problems == []
-    fakes.set({"3.link_recoveries": 2})
+    fakes.set({"3.link_recoveries": 1})
     assert machine.check().problems == [("warn", "nvlink.links", "gpu3")]

@@ -287,7 +287,7 @@ def test_one_run_at_a_time(machine, driver):
 
 
 def test_nvidia(machine, driver, gpus):
-    fakes = gpus({"count": 2})
+    fakes = gpus({"count": 2, "persistence_at_boot": 0})
     assert "--root names another machine" in driver.tune("apply", "--yes").out
     machine.write("proc/sys/kernel/random", {"boot_id": Path("/proc/sys/kernel/random/boot_id").read_bytes()})
     now = lambda name: [row["from"] for row in rows(driver.tune("plan"), name)]  # noqa: E731
@@ -295,7 +295,7 @@ def test_nvidia(machine, driver, gpus):
     assert driver.tune("apply", "--power-cap", "500", "--yes").code == 0
     assert (now("persistence"), now("power-cap")) == (["on", "on"], ["500", "500"])
     assert driver.tune("revert", "--yes").code == 0
-    fakes.set({"count": 2, "1.nvmlDeviceSetPowerManagementLimit": 4})
+    fakes.set({"count": 2, "persistence_at_boot": 0, "1.nvmlDeviceSetPowerManagementLimit": 4})
     assert "Insufficient Permissions; run as root" in driver.tune("apply", "--power-cap", "500", "--yes").out
     assert (now("persistence"), now("power-cap")) == (["off", "off"], ["700", "700"])
     assert states(driver.tune("fan", "--target-temp", "75"), "fan-target") == ["impossible"] * 2

@@ -178,6 +178,15 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, size_t /*bytes*/,
+                                       CUmemRangeHandleType type, unsigned long long flags) {
+  if (type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags != 0 || owner(address) != current->gpu)
+    return CUDA_ERROR_INVALID_VALUE;
+  const CUresult status = status_of(__func__);
+  if (status == CUDA_SUCCESS) *static_cast<int*>(handle) = memfd_create("dma-buf", 0);
+  return status;
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   const int gpu = visible().at(device);
   *context = new CUctx_st{

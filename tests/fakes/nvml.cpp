@@ -5,6 +5,9 @@
 
 #include <atomic>
 #include <cstring>
+#include <limits>
+#include <optional>
+#include <span>
 
 #include "scenario.hpp"
 
@@ -55,6 +58,83 @@ template <typename T>
 nvmlReturn_t give_kept(nvmlDevice_t device, const char* call, T* out, const char* key, unsigned value) {
   std::ifstream(kept(device->index, key)) >> value;
   return give(device, call, out, key, value);
+}
+
+/// The counts of the scenario are those of link 0. With "link_by_link", no total over all links is offered.
+std::optional<double> nvlink_field(int gpu, const nvmlFieldValue_t& field) {
+  static const std::map<unsigned, const char*> totals{
+      {NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL, "link_crc"},
+      {NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_TOTAL, "link_data_crc"},
+      {NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL, "link_replays"},
+      {NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL, "link_recoveries"}};
+  static const std::map<unsigned, const char*> by_link{
+      {NVML_FI_DEV_NVLINK_ERROR_DL_CRC, "link_crc"},
+      {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, "link_replays"},
+      {NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, "link_recoveries"}};
+  static const std::map<unsigned, const char*> blackwell{
+      {NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS, "link_recoveries"},
+      {NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS, "link_symbol_errors"},
+      {NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, "link_receive_errors"},
+      {NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER, "effective_ber_exponent"},
+      {NVML_FI_DEV_NVLINK_COUNT_SYMBOL_BER, "symbol_ber_exponent"}};
+  const bool has_totals = number(gpu, "link_by_link") == 0;
+  const bool all = field.scopeId == std::numeric_limits<unsigned>::max();
+  const bool is_blackwell = number(gpu, "major", 9) >= 10;
+  if (!is_blackwell && has_totals && totals.contains(field.fieldId))
+    return number(gpu, totals.at(field.fieldId));
+  const auto& offered = is_blackwell ? blackwell : by_link;
+  if (!offered.contains(field.fieldId) || (all && !has_totals)) return std::nullopt;
+  const char* key = offered.at(field.fieldId);
+  const unsigned value = all || field.scopeId == 0 ? whole(gpu, key) : 0;
+  if (std::strstr(key, "_ber") == nullptr) return value;
+  if (value != 0) return 3U << NVML_NVLINK_BER_MANTISSA_SHIFT | value << NVML_NVLINK_BER_EXP_SHIFT;
+  return 15U << NVML_NVLINK_BER_MANTISSA_SHIFT | (all ? 238U : 255U) << NVML_NVLINK_BER_EXP_SHIFT;
+}
+
+std::optional<double> slowdown_field(int gpu, unsigned id) {
+  // These headers are those of driver 575. Later ones start at 269.
+  const int branch = std::stoi(scenario::text(-1, "driver", "580"));
+  const unsigned moved = branch >= 580 ? 269 - NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN : 0;
+  static const std::map<unsigned, const char*> times{
+      {NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN, "thermal_seconds"},
+      {NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN, "hardware_thermal_seconds"},
+      {NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, "brake_seconds"}};
+  if (branch < 575 || !times.contains(id - moved)) return std::nullopt;
+  return 1e9 * number(gpu, times.at(id - moved));
+}
+
+std::optional<double> value_of(int gpu, const nvmlFieldValue_t& field) {
+  switch (field.fieldId) {
+    case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION:
+      return number(gpu, "recovery");
+    case NVML_FI_DEV_MEMORY_TEMP:
+      return number(gpu, "memory_temperature", 45);
+    case NVML_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT:
+      return -2;
+    case NVML_FI_DEV_PCIE_COUNT_CORRECTABLE_ERRORS:
+      return number(gpu, "pcie_corrected");
+    case NVML_FI_DEV_C2C_LINK_COUNT:
+      return 10 * number(gpu, "c2c");
+    case NVML_FI_DEV_C2C_LINK_ERROR_INTR:
+      return field.scopeId == 9 ? number(gpu, "c2c_crc") : 0;
+    case NVML_FI_DEV_C2C_LINK_ERROR_REPLAY:
+      return field.scopeId == 9 ? number(gpu, "c2c_replays") : 0;
+    default:
+      const auto time = slowdown_field(gpu, field.fieldId);
+      return time ? time : nvlink_field(gpu, field);
+  }
+}
+
+void fill_field(int gpu, nvmlFieldValue_t& field) {
+  const auto value = value_of(gpu, field);
+  field.nvmlReturn = value ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+  if (value < 0) {
+    field.valueType = NVML_VALUE_TYPE_SIGNED_INT;
+    field.value.siVal = static_cast<int>(value.value_or(0));
+  } else {
+    field.valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+    field.value.ullVal = static_cast<unsigned long long>(value.value_or(0));
+  }
 }
 
 }  // namespace
@@ -136,7 +216,7 @@ nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t d, unsigned mw) {
   return keep(d, __func__, "limit", mw);
 }
 nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t d, nvmlEnableState_t* mode) {
-  return give_kept(d, __func__, mode, "persistence", 0);
+  return give_kept(d, __func__, mode, "persistence", whole(d->index, "persistence_at_boot", 1));
 }
 nvmlReturn_t nvmlDeviceSetPersistenceMode(nvmlDevice_t d, nvmlEnableState_t mode) {
   return keep(d, __func__, "persistence", mode);
@@ -290,24 +370,9 @@ extern "C" nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d, u
   return give(d, __func__, flag, "unrepairable", 0);
 }
 
-nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t d, unsigned /*link*/, nvmlNvLinkErrorCounter_t kind,
-                                             unsigned long long* count) {
-  return give(d, __func__, count, kind == NVML_NVLINK_ERROR_DL_RECOVERY ? "link_recoveries" : "", 0);
-}
-
-nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int /*count*/, nvmlFieldValue_t* field) {
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t* fields) {
   return answer(d, __func__, [&](int gpu) {
-    field->nvmlReturn = NVML_SUCCESS;
-    field->valueType = NVML_VALUE_TYPE_SIGNED_INT;
-    if (field->fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
-      field->value.siVal = static_cast<int>(number(gpu, "recovery"));
-    } else if (field->fieldId == NVML_FI_DEV_MEMORY_TEMP) {
-      field->value.siVal = static_cast<int>(number(gpu, "memory_temperature", 45));
-    } else if (field->fieldId == NVML_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT) {
-      field->value.siVal = -2;
-    } else {
-      field->nvmlReturn = NVML_ERROR_NOT_SUPPORTED;
-    }
+    for (nvmlFieldValue_t& field : std::span(fields, count)) fill_field(gpu, field);
   });
 }
 

@@ -5,7 +5,9 @@
 //   verbs_gbps     its speed; a connection has that of its slower end. With 0, writes fail
 //   verbs_down     its port is down
 //   verbs_garbles  what it writes has a wrong bit
+//   gpudirect_gbps, gpudirect_garbles  the same, for memory that was registered as a dma-buf
 
+#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -33,6 +35,8 @@ using Clock = std::chrono::steady_clock;
 /// What the clock will say when this thread next looks.
 thread_local std::optional<Clock::time_point> simulated;
 
+constexpr uint32_t gpu_key = 5;
+
 int number_of(const ibv_context* context) { return std::stoi(context->device->name + 2); }
 double speed_of(const ibv_context* context) {
   return scenario::number(number_of(context), "verbs_gbps", 390);
@@ -57,12 +61,16 @@ int post_send(ibv_qp* handle, ibv_send_wr* write, ibv_send_wr** /*refused*/) {
   if (pair->state != IBV_QPS_RTS || write->opcode != IBV_WR_RDMA_WRITE || write->wr.rdma.rkey != 77)
     return EINVAL;
   if (std::cmp_greater_equal(queue->due.size(), queue->cqe)) return ENOMEM;
-  queue->broken = queue->broken || pair->speed == 0;
+  const bool from_a_gpu = write->sg_list->lkey == gpu_key;
+  const int number = number_of(pair->context);
+  const double speed =
+      from_a_gpu ? std::min(pair->speed, scenario::number(number, "gpudirect_gbps", 390)) : pair->speed;
+  queue->broken = queue->broken || speed == 0;
   if (!std::exchange(pair->written, true) && !queue->broken) {
     const auto* from = reinterpret_cast<const char*>(write->sg_list->addr);
     std::vector<char> bytes(from, from + write->sg_list->length);
-    bytes[5] = static_cast<char>(
-        bytes[5] ^ static_cast<int>(scenario::number(number_of(pair->context), "verbs_garbles")));
+    bytes[5] = static_cast<char>(bytes[5] ^ static_cast<int>(scenario::number(
+                                                number, from_a_gpu ? "gpudirect_garbles" : "verbs_garbles")));
     const iovec source{bytes.data(), bytes.size()};
     const iovec target{reinterpret_cast<void*>(write->wr.rdma.remote_addr), bytes.size()};
     queue->broken =
@@ -70,7 +78,7 @@ int post_send(ibv_qp* handle, ibv_send_wr* write, ibv_send_wr** /*refused*/) {
     queue->free_at = Clock::now();
   }
   queue->free_at += std::chrono::nanoseconds(
-      queue->broken ? 0 : static_cast<int64_t>(write->sg_list->length * 8.0 / pair->speed));
+      queue->broken ? 0 : static_cast<int64_t>(write->sg_list->length * 8.0 / speed));
   queue->due.push_back(queue->free_at);
   return 0;
 }
@@ -137,6 +145,16 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* start, size_t length, uint64_t io
                     : new ibv_mr{.addr = start,
                                  .length = length,
                                  .rkey = (access & IBV_ACCESS_REMOTE_WRITE) != 0 ? 77U : 0};
+}
+
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, uint64_t offset, size_t length, uint64_t iova, int fd, int access) {
+  if (offset != 0 || fcntl(fd, F_GETFD) < 0 || (access & IBV_ACCESS_REMOTE_WRITE) == 0) {
+    errno = EINVAL;
+    return nullptr;
+  }
+  errno = scenario::misbehave(number_of(domain->context), __func__);
+  if (errno != 0) return nullptr;
+  return new ibv_mr{.addr = reinterpret_cast<void*>(iova), .length = length, .lkey = gpu_key, .rkey = 77};
 }
 
 ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* /*own*/, ibv_comp_channel* /*channel*/,

@@ -42,13 +42,16 @@ void machine_tree(const Input& input) {
   const Fd nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   probe::Reporter out(nowhere.get());
   // Not those that call a driver, a program or a server.
-  for (const auto probe : {probe::probe_identity, probe::probe_host, probe::probe_kernel_log,
-                           probe::probe_gpus_on_bus, probe::probe_amd, probe::probe_rdma, probe::probe_labels,
-                           probe::probe_interfaces, probe::probe_nvme, probe::probe_imex}) {
+  for (const auto probe :
+       {probe::probe_identity, probe::probe_host, probe::probe_kernel_log, probe::probe_gpus_on_bus,
+        probe::probe_amd, probe::probe_rdma, probe::probe_labels, probe::probe_interfaces, probe::probe_nvme,
+        probe::probe_imex, probe::probe_chassis, probe::probe_peer_paths}) {
     probe(machine, out);
   }
   for (const probe::ProbeJob& job : probe::mount_jobs(machine)) job.run(out);
   probe::read_imex_snapshot(machine.at("/nvidia-imex-ctl").text(), out.seen.host());
+  for (const char* type : {"Fan", "Power Supply", "Temperature"})
+    probe::read_bmc_sensors(type, machine.at("/ipmitool").text(), out.seen.host());
   out.flush();
 }
 

@@ -62,6 +62,12 @@ def display_card(machine):
     machine.pci("0005:01:00.0", 0x10DE, 0x0300, driver="nouveau", device=0x128B)
 
 
+def desktop_board(machine):
+    """One fan, an empty header whose alarm is raised, and a sensor that no limit is set for."""
+    sensors = {"name": "it8688", "fan1_input": 900, "fan1_min": 0, "fan2_input": 0, "fan2_min": 10, "fan2_alarm": 1}
+    machine.write("sys/class/hwmon/hwmon0", sensors | {"temp1_label": "Ambient", "temp1_input": 47000, "temp1_max": 0})
+
+
 def azure_vm(machine):
     machine.make_virtual()
     machine.write("sys/class/dmi/id", {"chassis_asset_tag": AZURE_TAG})
@@ -85,7 +91,7 @@ def designs():
             4,
             B200 | {"model": "NVIDIA GB200", "c2c": 1, "used_mib": 1536, "host_gbs": 200},
             ports(4),
-            gpu_files=link(1, 16),
+            gpu_files=link(1, 16) | {"iommu_group/type": "DMA-FQ"},
             extras=(management,),
         ),
         "aws-p5": Design(
@@ -112,9 +118,12 @@ def designs():
         "l40s": Design(4, PCIE_CARD | {"model": "NVIDIA L40S"}, gpu_files=gen4, uplink=[gen4], extras=(display_card,)),
         "desktop": Design(
             1,
-            PCIE_CARD | {"model": "NVIDIA GeForce RTX 4090", "ecc": 0, "used_mib": 1900, "display_pid": 1},
-            gpu_files=gen4,
+            PCIE_CARD
+            | {"model": "NVIDIA GeForce RTX 4090", "ecc": 0, "used_mib": 1900, "display_pid": 1}
+            | {"persistence_at_boot": 0},
+            gpu_files=gen4 | {"iommu_group/type": "DMA-FQ"},
             uplink=[gen4],
+            extras=(desktop_board,),
         ),
     }
 

@@ -1,6 +1,7 @@
 """A machine's sys/, proc/ and dev/, written to a folder for --root."""
 
 import os
+from pathlib import Path
 
 import pytest
 from harness import BUILD, muster
@@ -50,8 +51,10 @@ class Machine:
         self.write("dev", {"kmsg": (BOOT + records).encode()})
 
     def pci(self, address, vendor, kind, files=None, driver="", device=0x2330, above=()):
-        """`above` lists the files of the bridges over it, from the root port down."""
+        """`above` lists the files of the bridges over it, from the root port down; or it is their path."""
         folder = self.root / "sys/devices/pci0000:00"
+        if isinstance(above, str):
+            folder, above = self.root / "sys/devices" / above, ()
         for depth, bridge in enumerate(above):
             folder = self.write(folder / f"00{address[5:7]}:00:0{depth}.0", bridge)
         uevent = f"PCI_CLASS={kind:X}00\nPCI_ID={vendor:04X}:{device:04X}\nPCI_SLOT_NAME={address}"
@@ -112,14 +115,29 @@ class Machine:
                 f"bridge{function}", rate=100, address=f"0004:01:00.{function}", pci={"vpd": b"VA\x10MLX:SMDL=SW_MNG"}
             )
 
+    def make_live(self):
+        """The probe then takes the tree for this machine's own."""
+        self.write("proc/sys/kernel/random", {"boot_id": Path("/proc/sys/kernel/random/boot_id").read_bytes()})
+
     def make_virtual(self):
         self.write("proc", {"cpuinfo": "flags : fpu hypervisor"})
 
-    def port(self, name, up=True, rate=400, layer="InfiniBand", model="MT4129", address=None, files=None, pci=None):
+    def port(
+        self,
+        name,
+        up=True,
+        rate=400,
+        layer="InfiniBand",
+        model="MT4129",
+        address=None,
+        files=None,
+        pci=None,
+        above=None,
+    ):
         count = len(list((self.root / "sys/class/infiniband").glob("*")))
         address = address or f"0001:{count + 1:02x}:00.0"
         guid = f"0015:5dff:{address[:4]}:{address[5:7]}0{address[-1]}"
-        device = self.pci(address, 0x15B3, 0x0207, link() | (pci or {}), above=[link()])
+        device = self.pci(address, 0x15B3, 0x0207, link() | (pci or {}), above=above or [link()])
         port = {
             "state": "4: ACTIVE" if up else "1: DOWN",
             "phys_state": "5: LinkUp" if up else "2: Polling",

@@ -138,6 +138,7 @@ constexpr std::array measurements = std::to_array<Measurement>({
     {Stage::deep, &metric::peer_bandwidth, "Copies between GPUs"},
     {Stage::deep, &metric::bus_bandwidth, "All-reduce within a node"},
     {Stage::deep, &metric::loopback_rate, "RDMA loopback"},
+    {Stage::deep, &metric::gpudirect_rate, "GPUDirect RDMA"},
     {Stage::burn, &metric::burn_bf16, "Sustained bf16 GEMM"},
     {Stage::storage, &metric::io_bandwidth, ""},
 });

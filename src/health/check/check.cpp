@@ -1,6 +1,7 @@
 #include "health/check/check.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "cluster/fleet.hpp"
 #include "health/check/hang_record.hpp"
@@ -9,6 +10,7 @@
 #include "health/rules/checks.hpp"
 #include "health/rules/gpu/board.hpp"
 #include "health/rules/judge.hpp"
+#include "health/rules/network/affinity.hpp"
 #include "health/rules/network/fabric_ports.hpp"
 #include "health/rules/speed.hpp"
 #include "util/clock.hpp"
@@ -18,12 +20,13 @@
 namespace muster::health {
 namespace {
 
+/// GPUDirect is left out, since it loads only the GPUs that have an adapter to test.
 bool wants_stress(const InspectOptions& options) {
   const Selection& selection = options.request.selection;
   return !contains(selection.skip, check_id::gpu_stress) &&
          std::ranges::any_of(all_checks(), [&](const Check& check) {
            return check.has(CheckTrait::stresses_gpus) && check.level <= options.level &&
-                  selection.wants(check.name);
+                  selection.wants(check.name) && check.name != check_id::ib_gpudirect;
          });
 }
 
@@ -32,11 +35,25 @@ bool wants_loopback(const InspectOptions& options) {
          options.request.selection.wants(check_id::ib_loopback);
 }
 
+bool wants_gpudirect(const InspectOptions& options) {
+  const Selection& selection = options.request.selection;
+  return (options.level == Level::standard || options.level == Level::deep) &&
+         selection.wants(check_id::ib_gpudirect) && !contains(selection.skip, check_id::gpu_stress);
+}
+
+bool has_slow_sources(const Observations& observed, const Selection& selection) {
+  const auto is_wanted = [&](CheckId check) { return selection.wants(check); };
+  const bool wants_chassis = std::ranges::any_of(
+      std::array{check_id::host_fans, check_id::host_power, check_id::host_inlet}, is_wanted);
+  return (wants_chassis && observed.host().flag(metric::bmc_present)) ||
+         (is_wanted(check_id::nvlink_switches) && observed.host().flag(metric::nvswitches));
+}
+
 /// The loopback spares a node whose GPUs are in use, so they are read even where they are not judged.
 CheckRequest survey_for(const InspectOptions& options) {
   CheckRequest request = options.request;
   request.survey = true;
-  if (wants_loopback(options) && !request.force) {
+  if ((wants_loopback(options) && !request.force) || wants_gpudirect(options)) {
     std::erase(request.selection.skip, "gpu");
     if (!request.selection.touches("gpu")) request.selection.only.emplace_back(check_id::gpu_driver);
   }
@@ -168,8 +185,12 @@ class Inspection final : public cluster::Conversation {
     transport_.rename(node);
     transport_.add_scheduler_gpus(index, node.observed);
     CheckRequest request = options_.request;
-    add_named(options_.standards.profile_of(node), node.observed, request);
-    if (wants_stress(options_)) request.gpus = states_[index].gpus = choose_gpus(node.observed);
+    const Profile profile = options_.standards.profile_of(node);
+    add_named(profile, node.observed, request);
+    request.slow_sources =
+        options_.level != Level::quick && has_slow_sources(node.observed, request.selection);
+    const Strings ports = choose_ports(node, profile);
+    request.gpus = states_[index].gpus = choose_gpus_and_their_ports(node, profile, ports);
     request.site_checks.clear();
     request.journal_step = journals_.next_step(node);
     if (const Expected<> allowed = request.gpus.empty() ? Expected<>() : guard_.allows(node); !allowed) {
@@ -186,7 +207,7 @@ class Inspection final : public cluster::Conversation {
     } else if (options_.level == Level::burn && node.observed.all(PartKind::gpu).empty()) {
       node.observed.add_gap(check_id::gpu_burn, GapReason::failed, "there is no GPU to burn");
     }
-    if (wants_loopback(options_)) request.loopback_ports = choose_ports(node);
+    if (wants_loopback(options_)) request.loopback_ports = ports;
     states_[index].loops_back = !request.loopback_ports.empty();
     if (request.asks_anything()) {
       fleet_.ask(index, request, request.gpus.empty() ? 0s : wait_for_turn());
@@ -195,8 +216,19 @@ class Inspection final : public cluster::Conversation {
     }
   }
 
+  std::vector<GpuChoice> choose_gpus_and_their_ports(Node& node, const Profile& profile,
+                                                     const Strings& ports) const {
+    auto owned = own_ports(node.observed, profile, wants_gpudirect(options_) ? ports : Strings());
+    if (!wants_stress(options_) && owned.empty()) return {};
+    std::vector<GpuChoice> gpus = choose_gpus(node.observed);
+    for (GpuChoice& gpu : gpus) gpu.port = owned[gpu.key];
+    if (!wants_stress(options_)) std::erase_if(gpus, [](const GpuChoice& gpu) { return gpu.port.empty(); });
+    return gpus;
+  }
+
   /// A job would both suffer from the test and make a sound adapter look slow.
-  Strings choose_ports(Node& node) {
+  Strings choose_ports(Node& node, const Profile& profile) {
+    if (!wants_loopback(options_) && !wants_gpudirect(options_)) return {};
     Strings ports;
     for (const Part* port : fabric_ports(node.observed)) {
       if (is_active(port)) ports.push_back(port->key);
@@ -207,7 +239,10 @@ class Inspection final : public cluster::Conversation {
       if (!options_.request.force && is_in_use(*gpu)) allowed = as_error("not tested: its GPUs are in use");
     }
     if (allowed) return ports;
-    node.observed.add_gap(check_id::ib_loopback, GapReason::denied, allowed.error());
+    if (wants_loopback(options_))
+      node.observed.add_gap(check_id::ib_loopback, GapReason::denied, allowed.error());
+    if (wants_gpudirect(options_) && !own_ports(node.observed, profile, ports).empty())
+      node.observed.add_gap(check_id::ib_gpudirect, GapReason::denied, allowed.error());
     return {};
   }
 
@@ -223,7 +258,7 @@ class Inspection final : public cluster::Conversation {
         request.loopback_ports.push_back(finding.component);
       // A burn has averaged over its whole length already.
       if (finding.cause.view() != slow_cause || finding.check.view() == check_id::gpu_burn ||
-          group_of(finding.check.view()) == "ib")
+          finding.check.view() == check_id::ib_loopback)
         continue;
       request.selection.only.push_back(
           finding.check.view() == check_id::gpu_gemm_library ? check_id::gpu_gemm : finding.check.str());
@@ -233,7 +268,8 @@ class Inspection final : public cluster::Conversation {
     request.all_reduce = contains(request.selection.only, check_id::nvlink_allreduce);
     const bool all = request.all_reduce || contains(request.selection.only, check_id::nvlink_bandwidth);
     for (const GpuChoice& gpu : states_[index].gpus) {
-      if (all || contains(suspects, gpu.label)) request.gpus.push_back(gpu);
+      if (all || contains(suspects, gpu.label) || (!gpu.port.empty() && contains(suspects, gpu.port)))
+        request.gpus.push_back(gpu);
     }
     if (!request.gpus.empty()) request.stress = Level::standard;
     return request;
@@ -298,9 +334,10 @@ std::vector<GpuChoice> choose_gpus(Observations& observed) {
 cluster::ResourceRequest resources_for(const InspectOptions& options) {
   CheckRequest longest = options.request;
   longest.stress = options.level;
+  longest.slow_sources = options.level != Level::quick;
   const Seconds start_timeout = 3 * longest.timeout;
   // The survey, the tests, a second measurement, and waiting for the slowest node between them.
-  return {wants_stress(options) || wants_loopback(options),
+  return {wants_stress(options) || wants_loopback(options) || wants_gpudirect(options),
           (2 * longest.longest()) - longest.burn_duration + (2 * start_timeout) + longest_stagger + 1min,
           start_timeout};
 }

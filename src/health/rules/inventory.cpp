@@ -85,6 +85,7 @@ void note_ports(const Observations& observed, bool is_sound, Observations& inven
       copy_readings(*port, {&metric::pci_address, &metric::port_layer}, record);
       keep_greater(active_rate(port), metric::port_rate, record);
       if (is_sound) note_first_speed(*port, metric::loopback_rate, record);
+      if (is_sound) note_first_speed(*port, metric::gpudirect_rate, record);
     }
   }
   // With adapters gone, a node's other ports can look like its fabric.
@@ -97,10 +98,22 @@ void note_ports(const Observations& observed, bool is_sound, Observations& inven
   }
 }
 
+/// A fan or supply that has gone looks like an empty bay, unless it is known to have worked.
+void note_chassis(const Part& host, Part& record) {
+  for (const Reading* speed : host.find_all(metric::fan_speed)) {
+    if (speed->number() > 0) set_reading(record, metric::fan_state, std::string("ok"), {}, speed->peer);
+  }
+  for (const Reading* state : host.find_all(metric::supply_state)) {
+    if (state->text() == "presence detected")
+      set_reading(record, metric::supply_state, std::string("ok"), {}, state->peer);
+  }
+}
+
 Observations inventory_with(const Observations& observed, bool is_sound, Observations inventory) {
   copy_readings(observed.host(), {&metric::boot_id, &metric::installation, &metric::vm_size},
                 inventory.host());
   if (is_sound) note_first_speed(observed.host(), metric::bus_bandwidth, inventory.host());
+  note_chassis(observed.host(), inventory.host());
   note_gpus(observed, is_sound, inventory);
   note_ports(observed, is_sound, inventory);
   return inventory;

@@ -1,5 +1,5 @@
-// A machine's inventory: the GPUs, NVLinks and fabric ports that it has had in any boot, and the speeds that
-// its links have reached. The history keeps it, and rules compare the node with it.
+// A machine's inventory: the GPUs, NVLinks, fabric ports, fans and power supplies that it has had in any
+// boot, and the speeds that its links have reached. The history keeps it, and rules compare the node with it.
 //
 // An inventory only grows. What has gone stays in it, and so stays missing, until an operator records the
 // change.

@@ -40,7 +40,7 @@ std::map<std::string_view, Series> measurements_by_partner(const Part& part, con
 std::string group_key(const Part& gpu, const Metric& metric, Symbol method) {
   const auto number = [&](const Metric& which) { return gpu.number(which).value_or(0); };
   if (&metric == &metric::bus_bandwidth) return fmt("{}\n{}", method.view(), gpu.find(metric)->peer.view());
-  if (&metric == &metric::loopback_rate) {
+  if (&metric == &metric::loopback_rate || &metric == &metric::gpudirect_rate) {
     return fmt("{}\n{}\n{}\n{}", method.view(), gpu.text(metric::port_model), number(metric::port_rate),
                number(metric::pcie_width_possible) * number(metric::pcie_speed_possible));
   }

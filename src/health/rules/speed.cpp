@@ -53,7 +53,7 @@ Series past_speeds(const Subject& node, const Part& part, const Metric& metric, 
 /// healthy GPU were seen to vary by 8% from run to run.
 double slack_of(const Metric& metric) {
   if (&metric == &metric::host_to_device || &metric == &metric::device_to_host) return 3;
-  return &metric == &metric::loopback_rate ? 2 : 1;
+  return &metric == &metric::loopback_rate || &metric == &metric::gpudirect_rate ? 2 : 1;
 }
 
 /// Widens a tolerance, but never so far that half of a speed would not fail.

@@ -3,6 +3,7 @@
 #include "model/gpu_facts.hpp"
 #include "model/metrics.hpp"
 #include "probe/amd/kfd.hpp"
+#include "probe/amd/throttling.hpp"
 #include "probe/host/pci.hpp"
 #include "util/clock.hpp"
 #include "util/format.hpp"
@@ -28,7 +29,10 @@ std::string_view main_sensor(const Part& gpu) {
 class AmdMonitor final : public GpuMonitor {
  public:
   AmdMonitor(const Path& root, const std::string& address)
-      : root_(root), address_(address), device_(root / "sys/bus/pci/devices" / address) {}
+      : root_(root),
+        address_(address),
+        device_(root / "sys/bus/pci/devices" / address),
+        throttling_(Throttling::read(device_)) {}
 
   std::string holder() override {
     // The driver frees a process's memory some time after its end, and that may be our own last test.
@@ -71,8 +75,9 @@ class AmdMonitor final : public GpuMonitor {
 
   GpuVitals vitals() override {
     const Part now = read();
+    const Throttling earlier = std::exchange(throttling_, Throttling::read(device_));
     return {sensor(now, metric::temperature, main_sensor(now)), sensor(now, metric::temperature, "memory"),
-            now.number(metric::power), now.number(metric::clock_sm), now.number(metric::clock_reasons)};
+            now.number(metric::power), now.number(metric::clock_sm), throttling_.reasons_since(earlier)};
   }
 
   std::optional<double> temperature_limit() override {
@@ -97,6 +102,7 @@ class AmdMonitor final : public GpuMonitor {
   Path root_;
   std::string address_;
   Path device_;
+  Throttling throttling_;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ std::vector<NamedMonitor> open_amd_monitors(const Path& root);
 /// Such as "gpu3"; named apart from NVIDIA's where a machine has both.
 std::string amd_label(const Path& root, size_t index);
 
-/// Adds temperatures and their limits, power, clock and slowdowns, as the passive probe reads them.
+/// Adds temperatures and their limits, power and clock, as the passive probe reads them.
 void read_amd_vitals(const Path& device, Part& gpu);
 
 }  // namespace muster::probe

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "model/amd_facts.hpp"
-#include "model/metrics.hpp"
 #include "probe/amd/kfd.hpp"
 #include "probe/host/pci.hpp"
 #include "probe/host/sysfs.hpp"
@@ -30,16 +29,6 @@ void add_access(const Machine& machine, const std::string& file, Part& part) {
                             : "blocked";
   }
   part.add_text(metric::rocm_access, state, file);
-}
-
-std::optional<double> iommu_translates(const Machine& machine, const Path& device) {
-  if (const std::string type = (device / "iommu_group/type").text(); !type.empty())
-    return type.starts_with("DMA");
-  if (machine.at("/sys/class/iommu").children().empty()) return std::nullopt;
-  const std::string line = machine.at("/proc/cmdline").text();
-  return line.empty()
-             ? std::nullopt
-             : std::optional<double>(!contains(line, "iommu=pt") && !contains(line, "iommu.passthrough=1"));
 }
 
 /// AMD's builds end in their release, as libamdhip64.so.6.2.60204 is of 6.2.4.
@@ -103,7 +92,6 @@ void probe_rocm(const Machine& machine, Reporter& out) {
       gpu.add_text(metric::gpu_architecture, node->architecture);
       inspect_file(fmt("/dev/dri/renderD{}", node->render_minor), gpu);
     }
-    gpu.add(metric::iommu_translates, iommu_translates(machine, device.path));
     gpu.add(metric::gpu_memory_visible,
             scaled((device.path / "mem_info_vis_vram_total").number(), 1.0 / (1 << 20)));
   }

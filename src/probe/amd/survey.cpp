@@ -4,14 +4,15 @@
 #include <set>
 
 #include "model/amd_facts.hpp"
-#include "model/gpu_facts.hpp"
 #include "model/metrics.hpp"
 #include "probe/amd/kfd.hpp"
 #include "probe/amd/monitor.hpp"
+#include "probe/amd/throttling.hpp"
 #include "probe/host/pci.hpp"
 #include "probe/host/sysfs.hpp"
 #include "probe/host/workloads.hpp"
 #include "probe/probes.hpp"
+#include "util/clock.hpp"
 #include "util/format.hpp"
 
 namespace muster::probe {
@@ -34,21 +35,21 @@ void read_sensors(const Path& sensors, Part& gpu) {
   gpu.add(metric::clock_sm, scaled((sensors / "freq1_input").number(), 1e-6));
 }
 
-/// Format 1.3 of gpu_metrics ends in a mask of throttlers that is the same on every chip: power and current
-/// limits in the low 32 bits, which are normal under load, then temperatures. Other formats lack it.
-void read_throttling(const Path& device, Part& gpu) {
-  const std::string table = read_file((device / "gpu_metrics").str()).value_or("");
-  constexpr size_t mask_at = 112;
-  if (table.size() < mask_at + 8 || table[2] != 1 || table[3] != 3) return;
-  uint64_t mask = 0;
-  table.copy(reinterpret_cast<char*>(&mask), sizeof mask, mask_at);
-  if (mask == UINT64_MAX) return;
-  // RDNA3 firmware leaves the hot spot's bit (36) set on a cold card; gpu.temperature covers that sensor.
-  constexpr uint64_t temperatures = uint64_t{0x1FEF} << 32;
-  constexpr uint64_t processor_hot = uint64_t{0x3} << 46;
-  gpu.add(metric::clock_reasons, ((mask & 0xFFFFFFFF) != 0 ? clock_reason::power_cap : 0) |
-                                     ((mask & temperatures) != 0 ? clock_reason::software_thermal : 0) |
-                                     ((mask & processor_hot) != 0 ? clock_reason::hardware_thermal : 0));
+/// All GPUs share one wait for the second look, of the length that amd-smi's is.
+void read_throttling(const std::vector<PciDevice>& devices, Observations& seen) {
+  std::vector<std::pair<const PciDevice*, Throttling>> looks;
+  for (const PciDevice& device : devices) {
+    if (device.driver == "amdgpu" && (device.path / "power/runtime_status").text() != "suspended")
+      looks.emplace_back(&device, Throttling::read(device.path));
+  }
+  if (std::ranges::any_of(looks, [](const auto& look) { return look.second.needs_second_look(); }))
+    sleep_for(100ms);
+  for (const auto& [device, first] : looks) {
+    const Throttling now = first.needs_second_look() ? Throttling::read(device->path) : first;
+    Part& gpu = seen.part(PartKind::gpu, device->address);
+    gpu.add(metric::clock_reasons, now.reasons_since(first));
+    now.add_slowdown_times(gpu);
+  }
 }
 
 struct RasCounts {
@@ -206,11 +207,12 @@ void probe_amd(const Machine& machine, Reporter& out) {
     read_gpu(device, out.seen);
     add_workloads(machine.root, processes, gpu);
   }
+  out.doing(check_id::gpu_driver, "reading gpu_metrics");
+  read_throttling(devices, out.seen);
 }
 
 void read_amd_vitals(const Path& device, Part& gpu) {
   for (const Path& sensors : (device / "hwmon").children()) read_sensors(sensors, gpu);
-  read_throttling(device, gpu);
 }
 
 }  // namespace muster::probe

@@ -74,6 +74,9 @@ class Device {
   virtual Address pin(uint64_t bytes) = 0;
   /// Lets this device reach the other's memory; false if there is no direct path.
   virtual bool connect(Device& other) = 0;
+  /// A dma-buf descriptor through which an adapter can reach whole pages of its memory; negative if the
+  /// driver makes none.
+  virtual int export_memory(Address /*address*/, uint64_t /*bytes*/) { return -1; }
 
   virtual void clear(Address address, uint64_t bytes) = 0;
   virtual void copy(Address to, Address from, uint64_t bytes) = 0;

@@ -43,6 +43,7 @@ void run_tests(const GpuUnderTest& gpu, const Fd& turn, std::string_view& check)
   run(check_id::gpu_bandwidth, "a copy to or from the host", standard,
       [&](const auto& it) { test_host_bandwidth(it, turn); });
   run(check_id::gpu_gemm, "the GEMM", standard, test_gemm);
+  run(check_id::ib_gpudirect, "RDMA from its memory", standard, test_gpudirect);
   run(check_id::gpu_burn, "the burn", level >= Level::burn, burn);
 }
 

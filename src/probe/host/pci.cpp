@@ -39,8 +39,6 @@ bool is_gpu(const PciDevice& device) {
          !is_integrated(device);
 }
 
-constexpr int64_t vga_class = 0x0300;
-
 /// A server's monitor may hang on a small card that NVIDIA's driver does not take: nouveau has it, or, beside
 /// data-centre GPUs, which are of another class, no driver does.
 bool only_drives_a_display(const PciDevice& card, const std::vector<PciDevice>& gpus) {
@@ -88,6 +86,16 @@ double keep_worst(const Path& lower, const Path& upper, const std::string& what,
     possible = both;
   }
   return both;
+}
+
+std::optional<double> iommu_translates(const Machine& machine, const Path& device) {
+  if (const std::string type = (device / "iommu_group/type").text(); !type.empty())
+    return type.starts_with("DMA");
+  if (machine.at("/sys/class/iommu").children().empty()) return std::nullopt;
+  const std::string line = machine.at("/proc/cmdline").text();
+  return line.empty()
+             ? std::nullopt
+             : std::optional<double>(!contains(line, "iommu=pt") && !contains(line, "iommu.passthrough=1"));
 }
 
 }  // namespace
@@ -190,6 +198,8 @@ void add_pci_readings(const PciDevice& device, bool virtual_machine, Part& part)
   part.add(metric::aer_fatal, number_after((device.path / "aer_dev_fatal").text(), "TOTAL_ERR_FATAL"));
   part.add(metric::aer_nonfatal,
            number_after((device.path / "aer_dev_nonfatal").text(), "TOTAL_ERR_NONFATAL"));
+  part.add(metric::pcie_corrected,
+           number_after((device.path / "aer_dev_correctable").text(), "TOTAL_ERR_COR"));
   if (is_silent(device)) return part.add(metric::pci_silent, 1);
   if ((device.path / "power/runtime_status").text() == "suspended") return;
 
@@ -209,6 +219,8 @@ void probe_gpus_on_bus(const Machine& machine, Reporter& out) {
     Part& gpu = out.seen.part(PartKind::gpu, device.address);
     gpu.add_text(metric::gpu_vendor, device.vendor == nvidia_vendor ? "nvidia" : "amd");
     add_pci_readings(device, virtual_machine, gpu);
+    if (device.kind == vga_class) gpu.add(metric::pci_display, 1);
+    gpu.add(metric::iommu_translates, iommu_translates(machine, device.path));
   }
   Part& host = out.seen.host();
   host.add(metric::pci_devices, machine.at("/sys/bus/pci/devices").children().size());

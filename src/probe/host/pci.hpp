@@ -13,6 +13,7 @@ namespace muster::probe {
 inline constexpr int64_t nvidia_vendor = 0x10de;
 inline constexpr int64_t amd_vendor = 0x1002;
 inline constexpr int64_t mellanox_vendor = 0x15b3;
+inline constexpr int64_t vga_class = 0x0300;
 
 struct PciDevice {
   /// Its folder in sysfs.

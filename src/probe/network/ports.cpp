@@ -24,6 +24,10 @@ void read_port(const Path& port, Part& part) {
         &metric::transmit_discards, &metric::transmit_waits}) {
     part.add(*counter, (port / "counters" / after(counter->name, "ib.")).number());
   }
+  for (const Metric* counter : {&metric::efa_drops, &metric::efa_read_errors, &metric::efa_write_errors,
+                                &metric::efa_unresponsive, &metric::efa_impaired}) {
+    part.add(*counter, (port / "hw_counters" / after(counter->name, "ib.efa.")).number());
+  }
   // These count words of four bytes.
   part.add(metric::port_transmitted, scaled((port / "counters/port_xmit_data").number(), 4));
   part.add(metric::port_received, scaled((port / "counters/port_rcv_data").number(), 4));

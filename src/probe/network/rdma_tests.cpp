@@ -1,4 +1,4 @@
-// RDMA between two nodes, and through one adapter and back.
+// RDMA between two nodes, and through one adapter and back, from host or GPU memory.
 
 #include <future>
 
@@ -44,30 +44,41 @@ void on_each(const Path& root, std::vector<RdmaLane>& lanes, const std::function
   for (auto& done : steps) done.get();
 }
 
-void loop_back(const Path& root, const std::string& port, Reporter& out) {
-  const bool near = move_next_to(device_of(root, port));
-  RdmaEnd sender(root, port);
-  RdmaEnd receiver(root, port);
+struct RoundTrip {
+  double gigabits_per_second;
+  double wrong_words;
+};
+
+RoundTrip write_to_itself(const Path& root, const std::string& port, Device* gpu) {
+  RdmaEnd sender(root, port, gpu);
+  RdmaEnd receiver(root, port, gpu);
   sender.connect(receiver.address());
   receiver.connect(sender.address());
   const double rate = sender.write_for(Seconds(loopback_seconds));
+  return {rate * 8 / 1e9, receiver.wrong_words()};
+}
+
+void loop_back(const Path& root, const std::string& port, Reporter& out) {
+  const bool near = move_next_to(device_of(root, port));
+  const RoundTrip trip = write_to_itself(root, port, nullptr);
   Part& part = out.seen.part(PartKind::rdma_port, port);
-  part.add(metric::loopback_rate, rate * 8 / 1e9, near ? "rdma-write/1MiB" : "rdma-write/1MiB/far");
-  part.add(metric::loopback_wrong, receiver.wrong_words());
+  part.add(metric::loopback_rate, trip.gigabits_per_second, near ? "rdma-write/1MiB" : "rdma-write/1MiB/far");
+  part.add(metric::loopback_wrong, trip.wrong_words);
+}
+
+/// A captured tree's adapters are not this machine's.
+GapReason reason_on(const Machine& machine, const GpuError& error) {
+  return machine.live || error.reason == GapReason::failed ? error.reason : GapReason::unsupported;
 }
 
 /// One adapter at a time, since those behind one PCIe switch share its uplink.
 void test_loopback(const CheckRequest& request, Reporter& out) {
   constexpr std::string_view check = check_id::ib_loopback;
   const Machine machine(request);
-  // A captured tree's adapters are not this machine's.
-  const auto reason = [&](const GpuError& error) {
-    return machine.live || error.reason == GapReason::failed ? error.reason : GapReason::unsupported;
-  };
   try {
     require_verbs();
   } catch (const GpuError& error) {
-    return out.seen.add_gap(check, reason(error), error.what());
+    return out.seen.add_gap(check, reason_on(machine, error), error.what());
   }
   for (const std::string& port : request.loopback_ports) {
     out.doing(check, "writing through " + port);
@@ -77,13 +88,34 @@ void test_loopback(const CheckRequest& request, Reporter& out) {
       if (error.hardware_fault) {
         out.seen.part(PartKind::rdma_port, port).add_text(metric::loopback_fault, error.what());
       } else {
-        out.seen.add_gap(check, reason(error), error.what(), port);
+        out.seen.add_gap(check, reason_on(machine, error), error.what(), port);
       }
     }
   }
 }
 
 }  // namespace
+
+void test_gpudirect(const GpuUnderTest& gpu) {
+  const auto choice = std::ranges::find(gpu.request.gpus, gpu.key, &GpuChoice::key);
+  if (choice == gpu.request.gpus.end() || choice->port.empty()) return;
+  const Machine machine(gpu.request);
+  const auto port = [&]() -> Part& { return gpu.out.seen.part(PartKind::rdma_port, choice->port); };
+  try {
+    require_verbs();
+    const RoundTrip trip = write_to_itself(machine.root, choice->port, &gpu.device);
+    port().add(metric::gpudirect_rate, trip.gigabits_per_second, "rdma-write/1MiB/gpu", gpu.label);
+    port().add(metric::gpudirect_wrong, trip.wrong_words, {}, gpu.label);
+  } catch (const GpuMemoryRefused& error) {
+    port().add_text(metric::gpudirect_refused, error.what(), gpu.label);
+  } catch (const GpuError& error) {
+    if (error.hardware_fault) {
+      port().add_text(metric::gpudirect_fault, error.what(), gpu.label);
+    } else {
+      gpu.out.seen.add_gap(check_id::ib_gpudirect, reason_on(machine, error), error.what(), choice->port);
+    }
+  }
+}
 
 ProbeJobs loopback_jobs(const CheckRequest& request) {
   if (request.loopback_ports.empty()) return {};

@@ -11,6 +11,8 @@ namespace muster::probe {
 ProbeJobs traffic_jobs(const CheckRequest& request);
 /// The job that sends through each of the request's loopback ports and back, if it has any.
 ProbeJobs loopback_jobs(const CheckRequest& request);
+/// Sends from the GPU's memory through the port that the request gives it, if any, and back.
+void test_gpudirect(const GpuUnderTest& gpu);
 /// An all-reduce over these GPUs alone, where NCCL or RCCL is installed.
 void test_all_reduce(const CheckRequest& request, const std::vector<PeerGpu>& gpus, Reporter& out);
 

@@ -7,7 +7,6 @@
 #include <random>
 #include <span>
 
-#include "probe/gpu/device.hpp"
 #include "util/clock.hpp"
 #include "util/format.hpp"
 #include "util/shared_library.hpp"
@@ -17,6 +16,10 @@ namespace {
 
 constexpr int queue_depth = 32;
 constexpr size_t message_words = RdmaEnd::message_bytes / sizeof(uint64_t);
+constexpr size_t region_bytes = 2 * RdmaEnd::message_bytes;
+constexpr unsigned write_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+/// Without relaxed ordering some hosts reach half the link's rate.
+constexpr unsigned relaxed_write_access = write_access | IBV_ACCESS_RELAXED_ORDERING;
 
 const SharedLibrary& library() {
   static const SharedLibrary loaded({"libibverbs.so.1"});
@@ -106,6 +109,11 @@ struct RdmaEnd::State {
   ibv_qp* pair = nullptr;
   /// What is sent, then what arrives.
   std::vector<uint64_t> memory;
+  /// With a GPU, the adapter works on a copy of that in the GPU's memory.
+  Device* gpu = nullptr;
+  std::optional<Buffer> gpu_memory;
+  /// Where the adapter's memory is.
+  Address start = 0;
   uint8_t port = 1;
   bool ethernet = false;
   int gid = 0;
@@ -145,6 +153,34 @@ struct RdmaEnd::State {
     make_queues(ethernet ? 0 : partition_index(folder));
   }
 
+  ibv_mr* register_memory() const {
+    void* first = reinterpret_cast<void*>(start);  // NOLINT(performance-no-int-to-ptr)
+    // A library too old to know relaxed ordering has no ibv_reg_mr_iova2 either.
+    if (library().find("ibv_reg_mr_iova2") == nullptr)
+      return make<ibv_mr>("ibv_reg_mr", domain, first, region_bytes, static_cast<int>(write_access));
+    return make<ibv_mr>("ibv_reg_mr_iova2", domain, first, region_bytes, start, relaxed_write_access);
+  }
+
+  /// As NCCL does: by dma-buf, and else by the address, which needs a module such as nvidia-peermem.
+  ibv_mr* register_gpu_memory() {
+    start = gpu_memory.emplace(*gpu, region_bytes).address();
+    gpu->upload(start, memory.data(), region_bytes);
+    // A copy from pageable memory may return before it has arrived.
+    gpu->read<uint64_t>(start);
+    const Fd exported(gpu->export_memory(start, region_bytes));
+    if (void* function = library().find("ibv_reg_dmabuf_mr"); function != nullptr && exported) {
+      ibv_mr* made = reinterpret_cast<ibv_mr* (*)(ibv_pd*, uint64_t, size_t, uint64_t, int, int)>(function)(
+          domain, 0, region_bytes, start, exported.get(), static_cast<int>(relaxed_write_access));
+      if (made != nullptr) return made;
+    }
+    try {
+      return register_memory();
+    } catch (const GpuError& error) {
+      if (error.reason == GapReason::denied) throw;
+      throw GpuMemoryRefused(std::string(before(error.what(), ";")));
+    }
+  }
+
   void make_queues(int partition) {
     std::random_device random;
     own[seed] = random();
@@ -152,14 +188,6 @@ struct RdmaEnd::State {
     memory.resize(2 * message_words);
     for (size_t i = 0; i < message_words; ++i) memory[i] = word_of(own[seed], i);
     domain = make<ibv_pd>("ibv_alloc_pd", context);
-    // Without relaxed ordering some hosts reach half the link's rate. A library too old to know it has no
-    // ibv_reg_mr_iova2 either.
-    constexpr unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-    void* start = memory.data();
-    region = library().find("ibv_reg_mr_iova2") != nullptr
-                 ? make<ibv_mr>("ibv_reg_mr_iova2", domain, start, 2 * message_bytes,
-                                reinterpret_cast<uint64_t>(start), access | IBV_ACCESS_RELAXED_ORDERING)
-                 : make<ibv_mr>("ibv_reg_mr", domain, start, 2 * message_bytes, static_cast<int>(access));
     completions = make<ibv_cq>("ibv_create_cq", context, queue_depth, static_cast<void*>(nullptr),
                                static_cast<ibv_comp_channel*>(nullptr), 0);
     ibv_qp_init_attr wanted{.send_cq = completions,
@@ -176,12 +204,14 @@ struct RdmaEnd::State {
     call("ibv_modify_qp", pair, &initial,
          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
     own[queue] = pair->qp_num;
+    start = reinterpret_cast<Address>(memory.data());
+    region = gpu != nullptr ? register_gpu_memory() : register_memory();
     own[key] = region->rkey;
-    own[buffer] = reinterpret_cast<int64_t>(&memory[message_words]);
+    own[buffer] = static_cast<int64_t>(start + message_bytes);
   }
 
   void post() const {
-    ibv_sge source{reinterpret_cast<uint64_t>(memory.data()), message_bytes, region->lkey};
+    ibv_sge source{start, message_bytes, region->lkey};
     ibv_send_wr write{.sg_list = &source, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
     write.wr.rdma = {static_cast<uint64_t>(other[buffer]), static_cast<uint32_t>(other[key])};
     ibv_send_wr* refused = nullptr;
@@ -200,7 +230,8 @@ struct RdmaEnd::State {
   }
 };
 
-RdmaEnd::RdmaEnd(const Path& root, const std::string& port) : state_(std::make_unique<State>()) {
+RdmaEnd::RdmaEnd(const Path& root, const std::string& port, Device* gpu) : state_(std::make_unique<State>()) {
+  state_->gpu = gpu;
   state_->open(root, port);
 }
 
@@ -272,6 +303,7 @@ double RdmaEnd::write_for(Seconds duration) {
 }
 
 double RdmaEnd::wrong_words() const {
+  if (state_->gpu != nullptr) state_->gpu->download(state_->memory.data(), state_->start, region_bytes);
   double wrong = 0;
   for (size_t i = 0; i < message_words; ++i)
     wrong += state_->memory[message_words + i] != word_of(state_->other[seed], i) ? 1 : 0;

@@ -5,18 +5,26 @@
 #include <memory>
 #include <string>
 
+#include "probe/gpu/device.hpp"
 #include "util/clock.hpp"
 #include "util/files.hpp"
 
 namespace muster::probe {
+
+/// The adapter cannot be given a GPU's memory.
+class GpuMemoryRefused : public GpuError {
+ public:
+  explicit GpuMemoryRefused(const std::string& message) : GpuError(message, GapReason::unavailable) {}
+};
 
 /// One end of a reliable connection on one port. Everything throws GpuError.
 class RdmaEnd {
  public:
   static constexpr size_t message_bytes = size_t{1} << 20;
 
-  /// `port` is "mlx5_0" or "mlx5_0:2". Its memory comes from the calling thread's NUMA node.
-  RdmaEnd(const Path& root, const std::string& port);
+  /// `port` is "mlx5_0" or "mlx5_0:2". Its memory is the GPU's if one is given, and else comes from the
+  /// calling thread's NUMA node.
+  RdmaEnd(const Path& root, const std::string& port, Device* gpu = nullptr);
   ~RdmaEnd();
 
   /// One word, which the other end connects to.

@@ -125,6 +125,12 @@ class CudaDevice final : public Device {
     return possible != 0;
   }
 
+  int export_memory(Address address, uint64_t bytes) override {
+    constexpr int dma_buf = 1;
+    int fd = -1;
+    return attempt("cuMemGetHandleForAddressRange", &fd, address, bytes, dma_buf, 0ULL) == 0 ? fd : -1;
+  }
+
   void clear(Address address, uint64_t bytes) override {
     call("cuMemsetD8Async", address, static_cast<unsigned char>(0), bytes, default_stream);
   }

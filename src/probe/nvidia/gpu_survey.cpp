@@ -6,6 +6,7 @@
 #include "model/metrics.hpp"
 #include "probe/host/sysfs.hpp"
 #include "probe/host/workloads.hpp"
+#include "probe/nvidia/counters.hpp"
 #include "probe/nvidia/nvml_fabric.hpp"
 #include "probe/nvidia/nvml_structs.hpp"
 #include "util/clock.hpp"
@@ -26,8 +27,9 @@ class GpuReader {
   GpuReader(NvmlGpu& gpu, Observations& seen, Part& part) : gpu_(gpu), seen_(seen), part_(part) {}
 
   void read(const Path& root) {
-    for (const auto step : {&GpuReader::identity, &GpuReader::use, &GpuReader::ecc, &GpuReader::remapping,
-                            &GpuReader::vitals, &GpuReader::pcie, &GpuReader::nvlink, &GpuReader::fabric}) {
+    for (const auto step :
+         {&GpuReader::identity, &GpuReader::use, &GpuReader::ecc, &GpuReader::remapping, &GpuReader::vitals,
+          &GpuReader::pcie, &GpuReader::nvlink, &GpuReader::counters, &GpuReader::fabric}) {
       if (!gpu_.saw(Nvml::gpu_is_lost)) (this->*step)();
     }
     add_workloads(root, processes_, part_);
@@ -81,6 +83,7 @@ class GpuReader {
       part_.add(metric::mig_enabled, current);
       part_.add(metric::mig_pending, pending);
     }
+    part_.add(metric::persistence_mode, gpu_.number("nvmlDeviceGetPersistenceMode"));
     if (const auto memory = gpu_.memory()) {
       part_.add(metric::gpu_memory_total, memory->total_mebibytes);
       part_.add(metric::gpu_memory_used, memory->used_mebibytes);
@@ -183,31 +186,25 @@ class GpuReader {
   void nvlink() {
     constexpr double most_links = 18;
     const double links = std::max(gpu_.field(nvml::field::nvlink_count).value_or(0), most_links);
-    double up = 0;
     Strings down;
-    std::optional<double> recoveries;
     for (unsigned link = 0; link < std::min(links, 64.0); ++link) {
       const auto state = gpu_.number("nvmlDeviceGetNvLinkState", link);
-      if (state == 1) ++up;
+      if (state == 1) links_up_.push_back(link);
       if (state == 0) down.push_back(std::to_string(link));
-      if (state != 1) continue;
-      // Blackwell has only the field, and earlier GPUs only the call.
-      auto count = gpu_.field(nvml::field::nvlink_recoveries, link);
-      if (!count) count = gpu_.number<uint64_t>("nvmlDeviceGetNvLinkErrorCounter", link, nvml::link_recovery);
-      if (count) recoveries = recoveries.value_or(0) + *count;
     }
-    if (up == 0 && down.empty()) return explain(check_id::nvlink_links);
-    part_.add(metric::nvlinks_up, up);
+    if (links_up_.empty() && down.empty()) return explain(check_id::nvlink_links);
+    part_.add(metric::nvlinks_up, links_up_.size());
     part_.add_text(metric::nvlinks_down, join(down, ", "));
-    part_.add(metric::nvlink_recoveries, recoveries);
   }
 
+  void counters() { read_counters(gpu_, links_up_, part_); }
   void fabric() { read_fabric(gpu_, part_); }
 
   NvmlGpu& gpu_;
   Observations& seen_;
   Part& part_;
   std::vector<unsigned> processes_;
+  std::vector<unsigned> links_up_;
 };
 
 }  // namespace

@@ -24,6 +24,12 @@ std::string Nvml::describe(int status) const {
   return text != nullptr ? text(status) : fmt("NVML error {}", status);
 }
 
+std::string Nvml::driver_version() const {
+  std::array<char, 96> version{};
+  call("nvmlSystemGetDriverVersion", version.data(), static_cast<unsigned>(version.size() - 1));
+  return version.data();
+}
+
 bool Nvml::is_unsupported(int status) {
   return status == not_supported || status == function_not_found || status == invalid_argument ||
          status == not_found || status == deprecated || status == struct_version_mismatch ||

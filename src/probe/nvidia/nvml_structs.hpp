@@ -21,14 +21,32 @@ inline constexpr int corrected = 0;
 inline constexpr int uncorrected = 1;
 inline constexpr int since_reset = 0;
 inline constexpr int lifetime = 1;
-inline constexpr int link_recovery = 1;
 
 namespace field {
-inline constexpr unsigned nvlink_recoveries = 215;
+inline constexpr unsigned nvlink_flit_crc_total = 38;
+inline constexpr unsigned nvlink_data_crc_total = 45;
+inline constexpr unsigned nvlink_replay_total = 52;
+inline constexpr unsigned nvlink_recovery_total = 59;
 inline constexpr unsigned memory_temperature = 82;
 inline constexpr unsigned nvlink_count = 91;
+inline constexpr unsigned nvlink_replay = 161;
+inline constexpr unsigned nvlink_recovery = 162;
+inline constexpr unsigned nvlink_crc = 163;
+inline constexpr unsigned c2c_count = 170;
+inline constexpr unsigned pcie_corrected = 173;
 inline constexpr unsigned slowdown_margin = 194;
+inline constexpr unsigned nvlink_receive_errors = 208;
+inline constexpr unsigned nvlink_recovery_events = 215;
+inline constexpr unsigned nvlink_effective_ber = 220;
+inline constexpr unsigned nvlink_symbol_errors = 221;
+inline constexpr unsigned nvlink_symbol_ber = 222;
 inline constexpr unsigned recovery_action = 230;
+inline constexpr unsigned c2c_crc_errors = 231;
+inline constexpr unsigned c2c_replays = 232;
+/// Software thermal, then hardware thermal, then the power brake. The nvml.h of CUDA 12.9 numbers them
+/// differently from that of CUDA 13, and each uses the other's numbers for something else.
+inline constexpr unsigned first_slowdown_time = 269;
+inline constexpr unsigned first_slowdown_time_in_575 = 251;
 }  // namespace field
 
 /// From driver 580 on.

@@ -144,9 +144,7 @@ std::vector<PciDevice> nvidia_gpus_on_bus(const Machine& machine) {
 }
 
 void read_versions(const Nvml& nvml, Part& host) {
-  std::array<char, 96> version{};
-  nvml.call("nvmlSystemGetDriverVersion", version.data(), static_cast<unsigned>(version.size() - 1));
-  host.add_text(metric::driver_version, version.data(), "nvidia");
+  host.add_text(metric::driver_version, nvml.driver_version(), "nvidia");
   if (int cuda = 0; nvml.call("nvmlSystemGetCudaDriverVersion", &cuda) == Nvml::success) {
     host.add_text(metric::driver_cuda, fmt("{}.{}", cuda / 1000, cuda % 1000 / 10));
   }

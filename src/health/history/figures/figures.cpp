@@ -13,7 +13,7 @@ namespace {
 
 // The least worsenings are muster's own choices. Those of speeds are about 40% of what warns against a GPU's
 // own past, and those of counts over a week lie below what warns within a day.
-constexpr std::array<Kind, 23> kinds{{
+constexpr std::array<Kind, 24> kinds{{
     {"gemm", "bf16 GEMM", "TFLOP/s", Nature::speed, 0.025, &metric::gemm_bf16},
     {"library-bf16", "library bf16 GEMM", "TFLOP/s", Nature::speed, 0.025, &metric::library_bf16},
     {"library-fp8", "library fp8 GEMM", "TFLOP/s", Nature::speed, 0.025, &metric::library_fp8},
@@ -23,6 +23,7 @@ constexpr std::array<Kind, 23> kinds{{
     {"to-host", "copies to the host", "GB/s", Nature::speed, 0.075, &metric::device_to_host},
     {"all-reduce", "all-reduce bus bandwidth", "GB/s", Nature::speed, 0.05, &metric::bus_bandwidth},
     {"loopback", "RDMA loopback", "Gb/s", Nature::speed, 0.05, &metric::loopback_rate},
+    {"gpudirect", "GPUDirect RDMA", "Gb/s", Nature::speed, 0.05, &metric::gpudirect_rate},
     {"test-heat", "temperature under test", "°C", Nature::test_temperature, 8, &metric::loaded_temperature},
     {"burn-heat", "temperature in a burn", "°C", Nature::test_temperature, 8, &metric::burn_temperature},
     {"idle-heat", "idle temperature", "°C", Nature::idle_temperature, 8},

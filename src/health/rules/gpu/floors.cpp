@@ -95,6 +95,16 @@ std::optional<Comparison> judge_gemm(const Subject& node, const Part& gpu, const
   return found;
 }
 
+/// What the narrowest of the GPUs' links carries. Where that is not known, a Gen5 x16 link is assumed.
+double gigabits_to_a_gpu(const Subject& node) {
+  double gigabytes = 64;
+  for (const Part* gpu : node.gpus) {
+    if (!gpu->flag(metric::gpu_chip_to_chip))
+      gigabytes = std::min(gigabytes, gpu->number(metric::pcie_capacity).value_or(gigabytes));
+  }
+  return 8 * gigabytes;
+}
+
 /// The rated GB/s between one GPU and so many others. Without switches, its links are divided among the
 /// other GPUs of its board.
 double rated_link_rate(const Subject& node, double partners) {
@@ -125,9 +135,10 @@ std::optional<Comparison> compare_with_peak(const Subject& node, const Part& par
   if (&metric == &metric::bus_bandwidth && contains(speed.method.view(), "GiB"))
     return against_floor(node, speed,
                          floor_share * rated_link_rate(node, static_cast<double>(node.gpus.size()) - 1));
-  if (&metric == &metric::loopback_rate) {
+  if (&metric == &metric::loopback_rate || &metric == &metric::gpudirect_rate) {
     // The slot may be slower than the port.
-    const double port = part.number(metric::port_rate).value_or(0);
+    double port = part.number(metric::port_rate).value_or(0);
+    if (&metric == &metric::gpudirect_rate) port = std::min(port, gigabits_to_a_gpu(node));
     const double slot = 8 * gigabytes_per_second(part.number(metric::pcie_width_possible),
                                                  part.number(metric::pcie_speed_possible));
     return share_of_declared_peak(speed, slot > 0 ? std::min(slot, port) : port);

@@ -13,6 +13,8 @@ namespace {
 constexpr double worn_rows = 10;
 /// NVIDIA replaces a GPU that has retired this many pages.
 constexpr double most_retired_pages = 60;
+/// DCGM's limit (DcgmGPUHardwareLimits.h), at which its diagnostic fails a GPU.
+constexpr double most_uncorrectable_rows = 512;
 /// muster's own choice: far above the occasional corrected error, and it only warns.
 constexpr double corrected_per_minute = 1000;
 
@@ -24,6 +26,24 @@ void judge_heat_without_limits(const Part& gpu, Verdicts& out) {
     out.fail(gpu, "hot", Action::drain,
              fmt("{} temperature is {:.0f} °C; AMD's cards slow down by {:.0f} °C", now->peer.view(),
                  now->number(), limit));
+  }
+}
+
+/// A slowdown that has ended still shows in the time that the driver counts. DCGM warns of any; these limits
+/// are muster's own, and are those of a burn.
+void judge_time_slowed(const Subject& node, const Part& gpu, Verdicts& out) {
+  constexpr double least_seconds = 2;
+  constexpr double thermal_share = 0.05;
+  for (const auto& [slowdown, reason] : {std::pair("power-brake", clock_reason::power_brake),
+                                         {"hardware-thermal", clock_reason::hardware_thermal},
+                                         {"thermal", clock_reason::software_thermal}}) {
+    const Rise slowed = node.rise(gpu, metric::slowdown_time, slowdown).value_or(Rise{});
+    const double share = reason == clock_reason::software_thermal ? thermal_share : 0;
+    if (slowed.amount < std::max(least_seconds, share * slowed.seconds)) continue;
+    out.warn(gpu, "slowed-earlier", Action::watch,
+             fmt("{} for {} of the last {}", slowdown_text(reason), duration_text(Seconds(slowed.amount)),
+                 duration_text(Seconds(std::max(slowed.seconds, slowed.amount)))));
+    return;
   }
 }
 
@@ -72,6 +92,10 @@ void remap(const Subject& node, Verdicts& out) {
     const auto worn = gpu->number(metric::remap_corrected);
     if (gpu->flag(metric::remap_failed)) {
       out.fail(gpu, "failed", Action::replace, "faulty memory could not be remapped");
+    } else if (const auto rows = gpu->number(metric::remap_uncorrected); rows >= most_uncorrectable_rows) {
+      out.fail(gpu, "limit", Action::replace,
+               fmt("{} rows were remapped for uncorrectable errors; the limit is {}", *rows,
+                   most_uncorrectable_rows));
     } else if (gpu->flag(metric::remap_pending)) {
       out.fail(gpu, "pending", Action::reset, "a remap of faulty memory is pending until the GPU is reset");
     } else if (retired >= most_retired_pages) {
@@ -90,10 +114,12 @@ void throttle(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.gpus) {
     const auto idle = gpu->number(metric::clock_reasons);
     const auto loaded = gpu->number(metric::loaded_reasons);
-    if (!idle && !loaded) continue;
-    out.covered();
+    if (idle || loaded) out.covered();
     const uint64_t mask = to_mask(idle.value_or(0)) | to_mask(loaded.value_or(0));
-    if ((mask & clock_reason::any_slowdown) == 0) continue;
+    if ((mask & clock_reason::any_slowdown) == 0) {
+      judge_time_slowed(node, *gpu, out);
+      continue;
+    }
     const bool under_test = (to_mask(loaded.value_or(0)) & clock_reason::any_slowdown) != 0;
     const auto clock = gpu->number(under_test ? metric::loaded_clock : metric::clock_sm);
     const auto most = gpu->number(metric::clock_sm_max);

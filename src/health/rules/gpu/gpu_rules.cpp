@@ -1,6 +1,7 @@
 // What the driver says of the GPUs, and how they are set up.
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <map>
 
@@ -97,6 +98,24 @@ void mig(const Subject& node, Verdicts& out) {
     out.warn(gpu, "partitions", Action::watch,
              fmt("it offers {} partitions, where the others offer {}", partitions(gpu), usual));
   });
+}
+
+void persistence(const Subject& node, Verdicts& out) {
+  for (const Part* gpu : node.gpus) {
+    const auto mode = gpu->number(metric::persistence_mode);
+    if (mode == 1) out.covered();
+    if (mode != 0) continue;
+    const auto is_named = [&](const char* brand) { return contains(gpu->text(metric::gpu_model), brand); };
+    // The driver starts its GPUs one after another, so the wait grows with their number.
+    if (node.gpus.size() < 2 ||
+        std::ranges::any_of(std::array{"GeForce", "RTX", "Quadro", "TITAN"}, is_named)) {
+      out.skip(gpu, GapReason::unsupported, "persistence mode is off, as is usual on such a machine");
+    } else {
+      out.warn(
+          gpu, "off", Action::configure,
+          "persistence mode is off, so each job may wait for the driver to start; run nvidia-persistenced");
+    }
+  }
 }
 
 void versions(const Subject& node, Verdicts& out) {

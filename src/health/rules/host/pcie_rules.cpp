@@ -6,7 +6,7 @@
 namespace muster::health::rules {
 namespace {
 
-/// DCGM's limit for a Gen5 x16 link.
+/// DCGM's limit for a Gen5 x16 link. Corrected errors, most of which lead to a replay, are held to it too.
 constexpr double replays_per_minute = 31;
 
 /// A link that is slower than it could be. A drive's costs little; a GPU's or an adapter's slows the job.
@@ -91,10 +91,19 @@ void judge_errors(const Subject& node, const Part& part, Verdicts& out) {
         part, "aer-earlier", Action::watch,
         count_of(part.number(metric::aer_fatal).value_or(0), "fatal PCIe error") + " earlier in this boot");
   }
-  const Rise replays = node.rise(part, metric::pcie_replays).value_or(Rise{});
-  if (replays.amount > replays_per_minute * std::max(replays.seconds / 60, 1.0)) {
-    out.warn(part, "replays", Action::watch,
-             fmt("{} PCIe replays in {}", replays.amount, duration_text(Seconds(replays.seconds))));
+}
+
+/// These overlap, so only the first that is too frequent is reported.
+void judge_corrected_errors(const Subject& node, const Part& part, Verdicts& out) {
+  for (const auto& [counter, counted_by, cause, noun] :
+       {std::tuple(&metric::pcie_replays, "", "replays", "PCIe replays"),
+        {&metric::pcie_corrected, "", "corrected", "corrected PCIe errors"},
+        {&metric::pcie_corrected, "driver", "corrected", "corrected PCIe errors"}}) {
+    const Rise rise = node.rise(part, *counter, counted_by).value_or(Rise{});
+    if (rise.amount <= replays_per_minute * std::max(rise.seconds / 60, 1.0)) continue;
+    out.warn(part, cause, Action::watch,
+             fmt("{} {} in {}", rise.amount, noun, duration_text(Seconds(rise.seconds))));
+    return;
   }
 }
 
@@ -102,6 +111,7 @@ void judge_link(const Subject& node, const Part& part, Verdicts& out) {
   judge_width(node, part, out);
   judge_link_speed(part, out);
   judge_errors(node, part, out);
+  judge_corrected_errors(node, part, out);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The error counters of InfiniBand and RoCE ports.
+// The error counters of InfiniBand, RoCE and EFA ports.
 
 #include <algorithm>
 
@@ -52,6 +52,21 @@ void judge_counter(const Subject& node, const Part& port, const Ports& active, c
   }
 }
 
+/// The limit is that of AWS's EKS node monitoring agent: 100 at once, and one more for each second. The other
+/// end may be to blame, so it only warns.
+void judge_efa_counters(const Subject& node, const Part& port, Verdicts& out) {
+  constexpr double burst = 100;
+  for (const Metric* counter : {&metric::efa_drops, &metric::efa_read_errors, &metric::efa_write_errors,
+                                &metric::efa_unresponsive, &metric::efa_impaired}) {
+    if (port.number(*counter)) out.covered();
+    const Rise rise = node.rise(port, *counter).value_or(Rise{});
+    if (rise.amount <= burst + rise.seconds) continue;
+    const std::string_view name = after(counter->name, "ib.efa.");
+    out.warn(port, name, Action::watch,
+             fmt("EFA's {} rose by {} in {}", name, rise.amount, duration_text(Seconds(rise.seconds))));
+  }
+}
+
 }  // namespace
 
 void rdma_errors(const Subject& node, Verdicts& out) {
@@ -59,6 +74,7 @@ void rdma_errors(const Subject& node, Verdicts& out) {
   std::erase_if(active, [](const Part* port) { return !is_active(port); });
   for (const Part* port : active) {
     for (const ErrorCounter& counter : error_counters) judge_counter(node, *port, active, counter, out);
+    judge_efa_counters(node, *port, out);
   }
 }
 
