@@ -7,6 +7,7 @@
 #include "health/repair/evidence_bundle.hpp"
 #include "health/repair/node_list.hpp"
 #include "health/repair/repair.hpp"
+#include "health/repair/report_answers.hpp"
 #include "util/interrupt.hpp"
 
 namespace muster::cli {
@@ -181,20 +182,45 @@ struct VendorReportArguments {
   NodeActionArguments common;
   std::string run_name;
   std::string folder = usual_evidence_folder;
+  bool status = false;
+  Seconds wait = 0s;
 
   Options options() {
     Option by_run = stored_run_option(run_name);
     by_run.help = "The run to go by (default: the latest fault of each of --hosts, or else the last run)";
-    return Options{by_run} + common.options() + Options{evidence_option(folder)};
+    return Options{by_run} + common.options() +
+           Options{evidence_option(folder),
+                   {"--status", "", "Send nothing; show what Azure has answered to earlier reports", &status},
+                   {"--wait", "TIME", "With --status or --yes: wait up to this long for Azure's final answer",
+                    duration_in(wait, 1s, 24h)}};
   }
 
   int run() const {
-    return common.act([this](const cluster::Targets& nodes, const health::ActionOptions& actions) {
-      const Strings named = health::named_by_hand(common.targets);
-      if (run_name.empty() && !named.empty()) return health::report_latest_faults(named, folder, actions);
-      return health::report_nodes(health::load_run_for(*actions.history, or_last(run_name), nodes), named,
-                                  folder, actions);
+    if (status) return show_answers();
+    if (wait > 0s && !common.yes) throw InputError("--wait goes with --status or --yes");
+    int answered = 0;
+    const int sent = common.act([&](const cluster::Targets& nodes, const health::ActionOptions& actions) {
+      health::Decision outcome = report(nodes, actions);
+      answered = health::follow_sent_reports(actions, wait);
+      return outcome;
     });
+    return sent != 0 ? sent : answered;
+  }
+
+  health::Decision report(const cluster::Targets& nodes, const health::ActionOptions& actions) const {
+    const Strings named = health::named_by_hand(common.targets);
+    if (run_name.empty() && !named.empty()) return health::report_latest_faults(named, folder, actions);
+    return health::report_nodes(health::load_run_for(*actions.history, or_last(run_name), nodes), named,
+                                folder, actions);
+  }
+
+  int show_answers() const {
+    if (common.yes || !run_name.empty())
+      throw InputError("--status sends nothing, so it takes neither --yes nor --run");
+    common.output.try_file();
+    const auto reports = health::answers_to_reports(common.targets, wait);
+    common.output.deliver(health::list_answers(reports));
+    return health::exit_code_of(reports);
   }
 };
 
@@ -224,7 +250,8 @@ Command resume_command() {
 Command vendor_report_command() {
   return make_command<VendorReportArguments>(
       "report", "Write the evidence on faulty nodes for a vendor, and send Azure's Guest Health Report",
-      {"muster nodes report --hosts gpu017", "muster nodes report --run 7f3a --yes"});
+      {"muster nodes report --hosts gpu017", "muster nodes report --run 7f3a --yes",
+       "muster nodes report --status --wait 1h"});
 }
 
 }  // namespace muster::cli

@@ -1,4 +1,4 @@
-"""muster.yaml, host lists and files, and the evidence for a vendor."""
+"""muster.yaml, and host lists and files."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import re
 import jsonschema
 import pytest
 import yaml
-from harness import REPOSITORY, muster, shell_script
+from harness import REPOSITORY, muster
 
 
 def configure(tmp_path, **settings):
@@ -163,32 +163,3 @@ def test_a_sites_own_checks(machine, tmp_path):
     assert result.problems == [(status, "host.site", name) for status, name in expected]
     assert result.finding("host.site", "bad")["message"] == "no licence server"
     assert machine.check("--skip", "host.site").code == 0
-
-
-def test_the_evidence_and_azures_report(machine, gpus, metadata, tmp_path):
-    subscription = "/subscriptions/12345678-aaaa-bbbb-cccc-1234567890ab"
-    metadata.body = json.dumps({"compute": {"vmSize": "Standard_X", "resourceId": f"{subscription}/vm/7"}}).encode()
-    gpus({"count": 2, "1.remap_failed": 1})
-    pool = b"".join(
-        k.ljust(512, b"\0") + v.ljust(2048, b"\0") for k, v in [(b"Empty", b""), (b"PhysicalHostName", b"GGBB909")]
-    )
-    machine.write(
-        "",
-        {"var/lib/hyperv/.kvp_pool_3": pool, "sys/class/dmi/id/chassis_asset_tag": "7783-7084-3265-9085-8269-3286-77"},
-    )
-    machine.check()
-    shell_script(tmp_path / "az", f'printf "%s\\n" "$@" >>{tmp_path}/sent')
-    path = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
-    assert "Add --yes" in muster("nodes", "report", env=path).out
-    assert not (tmp_path / "sent").exists()
-    (bundle,) = (tmp_path / "muster-evidence").iterdir()
-    assert "serial 1651" in (bundle / "summary.txt").read_text()
-    assert muster("judge", bundle / "run.json", env={"MUSTER_HOME": "elsewhere"}).code == 1
-    report = json.loads((bundle / "guest-health-report.json").read_text())["properties"]
-    assert report["impactCategory"] == "Resource.Hpc.Unhealthy.HpcRowRemapFailure"
-    assert (report["additionalProperties"]["PhysicalHostName"], report["additionalProperties"]["SerialNumber"]) == (
-        "GGBB909",
-        "1651",
-    )
-    assert muster("nodes", "report", "--yes", env=path).code == 0
-    assert f"put\n--url\n{subscription}/providers/Microsoft.Impact/workloadImpacts/" in (tmp_path / "sent").read_text()

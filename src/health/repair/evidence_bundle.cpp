@@ -25,15 +25,13 @@ Background background_of(const Complaint& complaint, History* history) {
   return background;
 }
 
-void add_azure_report(const Complaint& complaint, const Path& folder, Decision& outcome) {
+void add_azure_report(const Complaint& complaint, const Path& folder, ReportRegistrations& registrations,
+                      Decision& outcome) {
   const Node& node = complaint.run.nodes[0];
   const Part& host = node.observed.host();
   // The node's own word goes into the address, so it must be a subscription's id and nothing more.
-  const std::string_view subscription =
-      before(after(host.text(metric::azure_resource), "/subscriptions/"), "/");
-  if (subscription.size() != 36 ||
-      !std::ranges::all_of(subscription, [](char c) { return is_hex(c) || c == '-'; }))
-    return;
+  const std::string subscription(before(after(host.text(metric::azure_resource), "/subscriptions/"), "/"));
+  if (!is_guid(subscription)) return;
   const auto withhold = [&](const char* why) {
     outcome.notes.push_back(fmt("{} is not reported to Azure: {}", printable(node.name), why));
   };
@@ -46,14 +44,14 @@ void add_azure_report(const Complaint& complaint, const Path& folder, Decision& 
   }
   const Path body = folder / "guest-health-report.json";
   write_file(body, [&](Output& out) { write_health_report(complaint.run, node, complaint.finding, out); });
-  const std::string address =
-      fmt("/subscriptions/{}/providers/Microsoft.Impact/workloadImpacts/{}?api-version=2023-02-01-preview",
-          subscription, report_id(complaint.run, node));
-  outcome.plan.push_back({"report", node.name,
-                          fmt("{} on host {}; Azure may take the host away", category_of(complaint.finding),
-                              host.text(metric::physical_host)),
-                          cluster::quick_calls({{"az", "rest", "--method", "put", "--url", address, "--body",
-                                                 "@" + body.str()}})});
+  if (!registrations.may_send(subscription, outcome.notes)) {
+    outcome.refused = true;
+    return withhold("its subscription is not registered");
+  }
+  const std::string detail = fmt("{} on host {}; Azure may take the host away",
+                                 category_of(complaint.finding), host.text(metric::physical_host));
+  outcome.plan.push_back(
+      sending_step(node.name, detail, {subscription, report_id(complaint.run, node)}, body.str()));
 }
 
 void add_to(Decision& all, Decision one) {
@@ -93,7 +91,8 @@ const Finding* worst_for_a_vendor(const Node& node) {
   return warning == node.findings.end() ? nullptr : &*warning;
 }
 
-Decision prepare_report(const Complaint& complaint, const std::string& folder, History* history) {
+Decision prepare_report(const Complaint& complaint, const std::string& folder, History* history,
+                        ReportRegistrations& registrations) {
   std::string name = printable(complaint.run.nodes[0].name, 200);
   std::ranges::replace(name, '/', '_');
   const Path own = Path(folder) / fmt("{}-{}", name, complaint.run.id);
@@ -102,7 +101,7 @@ Decision prepare_report(const Complaint& complaint, const std::string& folder, H
     write_summary(complaint.run, complaint.finding, background_of(complaint, history), out);
   });
   Decision outcome{.notes = {fmt("The evidence for {} is in {}", name, own.str())}};
-  add_azure_report(complaint, own, outcome);
+  add_azure_report(complaint, own, registrations, outcome);
   return outcome;
 }
 
@@ -110,22 +109,24 @@ Decision report_nodes(const Run& run, const Strings& named, const std::string& f
                       const ActionOptions& actions) {
   refuse_unless_real(run);
   Decision outcome;
+  ReportRegistrations registrations;
   for (const Node& node : run.nodes) {
     const Finding* finding = worst_for_a_vendor(node);
     if (finding == nullptr) continue;
     const Run alone{run.id,        run.started, run.seconds, run.command, run.via, true, run.level,
                     run.selection, run.strict,  false,       false,       {node},  {}};
     const bool may_send = finding->status == Status::fail || contains(named, node.name);
-    add_to(outcome, prepare_report({alone, *finding, may_send}, folder, actions.history));
+    add_to(outcome, prepare_report({alone, *finding, may_send}, folder, actions.history, registrations));
   }
   return carry_out(run.id, std::move(outcome), actions);
 }
 
 Decision report_latest_faults(const Strings& names, const std::string& folder, const ActionOptions& actions) {
   Decision outcome;
+  ReportRegistrations registrations;
   for (const std::string& name : names) {
     if (const auto complaint = latest_complaint(name, *actions.history)) {
-      add_to(outcome, prepare_report(*complaint, folder, actions.history));
+      add_to(outcome, prepare_report(*complaint, folder, actions.history, registrations));
     } else {
       outcome.notes.push_back(fmt("The history holds no fault of {}.", printable(name)));
     }

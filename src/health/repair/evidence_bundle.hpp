@@ -1,6 +1,7 @@
 // The evidence for a vendor, and Azure's Guest Health Report.
 #pragma once
 
+#include "health/repair/azure_impact.hpp"
 #include "health/repair/drain.hpp"
 
 namespace muster::health {
@@ -19,8 +20,10 @@ struct Complaint {
 const Finding* worst_for_a_vendor(const Node& node);
 
 /// Writes a folder of evidence under `folder`. The result names it, and plans the report to Azure for a node
-/// there. `history` may be null. Throws if the folder cannot be written.
-Decision prepare_report(const Complaint& complaint, const std::string& folder, History* history);
+/// there, unless its subscription is not registered. `history` may be null. Throws if the folder cannot be
+/// written.
+Decision prepare_report(const Complaint& complaint, const std::string& folder, History* history,
+                        ReportRegistrations& registrations);
 
 /// Reports the nodes that a run found fault with. A warning is sent to Azure only for a node among `named`.
 Decision report_nodes(const Run& run, const Strings& named, const std::string& folder,

@@ -43,7 +43,8 @@ Complaint complaint_about(const std::string& name, const Finding& fault, const N
 Expected<> report(const std::string& name, const NextStep& step, const std::string& folder,
                   const ActionOptions& actions) try {
   const Complaint complaint = complaint_about(name, step.finding, actions.history->node_past({name}, 0));
-  const Decision prepared = prepare_report(complaint, folder, actions.history);
+  ReportRegistrations registrations;
+  const Decision prepared = prepare_report(complaint, folder, actions.history, registrations);
   for (const std::string& note : prepared.notes) actions.say(note + "\n");
   if (prepared.refused) return as_error("it could not be reported");
   if (prepared.plan.empty()) return {};
