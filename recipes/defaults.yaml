@@ -15,23 +15,28 @@ spares: 0               # --spares
 profile: ""             # --profile
 folder: ""              # on Kubernetes, the job's folder; default: its name. Elsewhere -o sets it
 
-model:                  # a GPT; with a command, only needed for MFU
+model:                  # a GPT, unless flags under megatron say otherwise; with a command, only needed for MFU
   layers:
   hidden:
   heads:
   sequence:
   vocabulary:
+  unchanged_by: []      # keys that muster does not know and that leave the size alone, such as [megatron.my-flag]
 
 parallel:
   tensor: auto
   pipeline: auto
   data: auto
+  context: auto         # ranks that share one sequence
+  expert: auto          # ranks among which the experts are divided
+  virtual: auto         # virtual stages on each pipeline rank; 1 does not interleave
 
 batch:                  # in sequences
   global: auto          # auto is 16 for each data-parallel rank
   micro: auto
 
 training:
+  from_checkpoint: ""   # fine-tune the weights in this folder of Megatron checkpoints
   steps:
   save_every:
   log_every: 10

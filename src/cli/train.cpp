@@ -62,7 +62,8 @@ struct RecipesArguments {
   OutputArguments output;
 
   Options options() {
-    return Options{{"NAME", "", "A recipe, or one that recipes extend: gpt3, mpt, defaults", &name}} +
+    return Options{{"NAME", "", "A recipe, or one that recipes extend, such as llama3, megatron or defaults",
+                    &name}} +
            output.options();
   }
 

@@ -10,7 +10,8 @@ import yaml
 from harness import REPOSITORY, muster
 from training import AWKWARD, settings
 
-# Brown et al. 2020, table D.1; OPT-30B; and LLM Foundry's scripts/train/benchmarking/README.md.
+# Brown et al. 2020, table D.1; OPT-30B; and LLM Foundry's scripts/train/benchmarking/README.md. For Llama and Qwen,
+# the weights that are published on the Hugging Face Hub.
 PUBLISHED = {
     "gpt3-125m": 125e6,
     "gpt3-350m": 356e6,
@@ -30,8 +31,15 @@ PUBLISHED = {
     "mpt-13b": 12853954560,
     "mpt-30b": 29975214080,
     "mpt-70b": 64862437376,
+    "llama3-8b": 8030261248,
+    "llama3-70b": 70553706496,
+    "qwen2.5-7b": 7615616512,
+    "qwen3-8b": 8190735360,
+    "qwen3-32b": 32762123264,
+    "qwen3-30b-a3b": 30532122624,
 }
 SLURM = ["--on=slurm", "--profile=nd-h100-v5"]
+PRINTING = ["--", "printf", r"%s\n"]
 
 
 def plan(recipe, *arguments, nodes=16):
@@ -45,15 +53,15 @@ def run_rank(folder, env=None):
 
 
 @pytest.mark.parametrize("recipe", PUBLISHED)
-def test_parameters_are_within_a_percent_of_the_published_count(recipe):
+def test_parameters_are_within_half_a_percent_of_the_published_count(recipe):
     planned = plan(recipe, *SLURM).run
-    assert planned["parameters"] == pytest.approx(PUBLISHED[recipe], rel=0.01)
+    assert planned["parameters"] == pytest.approx(PUBLISHED[recipe], rel=0.005)
     assert planned["memory_gib"]["total"] <= planned["memory_gib"]["available"]
 
 
 def test_every_recipe_is_listed_and_a_copy_plans_the_same(tmp_path):
     listed = {row["name"] for row in muster("train", "recipes", "--format=json").run["recipes"]}
-    assert listed == {*PUBLISHED, "gpt3-tiny", "mpt-tiny", "command"}
+    assert listed == {*PUBLISHED, "gpt3-tiny", "llama3-tiny", "moe-tiny", "mpt-tiny", "command"}
     muster("train", "recipes", "gpt3-13b", "-o", "gpt3-13b.yaml")
     assert plan("./gpt3-13b.yaml", *SLURM).run == plan("gpt3-13b", *SLURM).run
 
@@ -79,7 +87,7 @@ def test_any_plan_is_valid_and_any_remedy_works():
                 again = plan("gpt3-13b", *arguments, *words * (words[0] == "--set"), nodes=nodes)
                 assert (again if words[0] == "--set" else plan("gpt3-13b", *arguments, nodes=words[1])).code == 0
             continue
-        tensor, pipeline, data = result.run["parallel"].values()
+        tensor, pipeline, data = (result.run["parallel"][name] for name in ("tensor", "pipeline", "data"))
         assert tensor * pipeline * data == nodes * 8
         assert heads % tensor == 8 % tensor == layers % pipeline == 0
         assert given["batch.global"] % (data * result.run["batch"]["micro"]) == 0
@@ -94,6 +102,11 @@ def test_any_plan_is_valid_and_any_remedy_works():
         (["gpt3-175b", "--nodes=16", "--set=parallel.tensor=5"], ["does not divide 96 heads"]),
         (["gpt3-175b", "--nodes=16", "--set=parallel.pipeline=5"], ["does not divide 96 layers"]),
         (["gpt3-175b", "--nodes=20", *settings({"parallel.tensor": 8, "parallel.pipeline": 16})], ["--nodes 16"]),
+        (["gpt3-13b", "--nodes=16", "--set=megatron.num-experts=64"], ["megatron.disable-bias-linear=true"]),
+        (["llama3-8b", "--nodes=2", "--set=megatron.mtp-num-layers=1"], ["does not know", "parallel.tensor=N"]),
+        (["mpt-7b", "--nodes=2", "--set=foundry.model.no_bias=true"], ["does not know", "batch.micro=N"]),
+        (["llama3-8b", "--nodes=2", "--set=megatron.context-parallel-size=2"], ["follows from parallel.context"]),
+        (["llama3-8b", "--nodes=2", "--set=training.from_checkpoint=absent"], ["is no Megatron checkpoint"]),
         (["mpt-7b", "--nodes=3"], ["global batch of 1024", "--set batch.global=1032"]),
         (["mpt-7b", "--nodes=2", "--set=parallel.tensor=2"], ["FSDP"]),
         (["gpt3-125m", "--nodes=2", "--on=local"], ["this machine is one node"]),
@@ -162,12 +175,71 @@ def test_a_plan_is_itself_a_recipe_and_overwrites_only_a_plan(tmp_path):
 def test_values_reach_megatron_unchanged(tmp_path):
     given = {"megatron.wandb-exp-name": AWKWARD, "megatron.seed": "-1", "data.path": f"/{AWKWARD}"}
     given |= {"megatron.overlap-grad-reduce": "false", "megatron.clip-grad": "", "image.name": ""}
-    assert plan("gpt3-125m", *SLURM, *settings(given), "-o", "job", "--", "printf", r"%s\n", nodes=1).code == 0
+    assert plan("gpt3-125m", *SLURM, *settings(given), "-o", "job", *PRINTING, nodes=1).code == 0
     words = run_rank(tmp_path / "job").splitlines()
     assert words[words.index("--wandb-exp-name") + 1] == AWKWARD
     assert words[words.index("--data-path") + 1] == f"/{AWKWARD}"
     assert "--seed=-1" in words
     assert not {"--overlap-grad-reduce", "--clip-grad"} & set(words)
+
+
+def flags_of(folder):
+    """What a job that was planned with PRINTING gives to Megatron."""
+    return dict(re.findall(r"^--(.*)\n((?!--).*)?", run_rank(folder), re.MULTILINE))
+
+
+def test_every_kind_of_parallelism_reaches_megatron(tmp_path):
+    sizes = {"tensor": 2, "pipeline": 2, "context": 2, "expert": 4, "virtual": 3}
+    given = settings({f"parallel.{name}": size for name, size in sizes.items()})
+    planned = plan("qwen3-30b-a3b", *SLURM, *given, "-o", "job", *PRINTING).run
+    assert planned["parallel"] == sizes | {"data": 16}
+    assert planned["active_parameters"] == pytest.approx(3353032704, rel=0.005)
+    flags = flags_of(tmp_path / "job")
+    assert flags["context-parallel-size"] == "2"
+    assert flags["expert-model-parallel-size"] == "4"
+    assert flags["num-virtual-stages-per-pipeline-rank"] == "3"
+    assert flags["moe-token-dispatcher-type"] == "alltoall"
+    assert plan("job/job.yaml", "-o", "job").run == planned
+
+
+def test_a_model_that_is_not_known_gets_the_given_layout_and_no_estimate(tmp_path):
+    given = {"megatron.multi-latent-attention": "true", "parallel.tensor": 2, "parallel.pipeline": 1, "batch.micro": 1}
+    planned = plan("gpt3-13b", *SLURM, *settings(given), "-o", "job", *PRINTING).run
+    assert planned["unknown_keys"] == ["megatron.multi-latent-attention"]
+    assert planned["parallel"]["data"] == 64
+    assert not {"parameters", "memory_gib", "checkpoint_gib", "seconds"} & planned.keys()
+    assert "multi-latent-attention" in flags_of(tmp_path / "job")
+    assert "Model        unknown, and so are memory and time" in muster("train", "plan", "job/job.yaml").out
+
+
+def saved_checkpoint(folder, *names):
+    for name in names:
+        (folder / "iter_0000007" / name).mkdir(parents=True)
+    (folder / "latest_checkpointed_iteration.txt").write_text("7\r\n")
+    return f"--set=training.from_checkpoint={folder.name}"
+
+
+def test_fine_tuning_keeps_the_layout_of_a_checkpoint_in_the_older_format(tmp_path):
+    ranks = [f"mp_rank_0{tensor}_00{pipeline}" for tensor in range(4) for pipeline in range(2)]
+    given = [*SLURM, saved_checkpoint(tmp_path / "base", *ranks)]
+    sizes = plan("llama3-8b", *given, "-o", "job", *PRINTING).run["parallel"]
+    assert (sizes["tensor"], sizes["pipeline"], sizes["virtual"]) == (4, 2, 1)
+    flags = flags_of(tmp_path / "job")
+    assert (flags["pretrained-checkpoint"], flags["load"]) == (str(tmp_path / "base"), "checkpoints")
+    assert "finetune" not in flags
+    assert "parallel.virtual must be 1" in plan("llama3-8b", *given, "--set=parallel.virtual=2").err
+    assert "or --set parallel.expert=2" in plan("qwen3-30b-a3b", *given).err
+    assert plan("qwen3-30b-a3b", *given, "--set=parallel.expert=2").run["parallel"]["pipeline"] == 1
+    assert "must be the folder that holds" in plan("llama3-8b", f"{given[-1]}/iter_0000007").err
+    (tmp_path / "base/iter_0000007/mp_rank_01_000").rmdir()
+    assert "only 7 of its 8 ranks" in plan("llama3-8b", *given).err
+
+
+def test_a_distributed_checkpoint_can_be_fine_tuned_under_any_layout(tmp_path):
+    given = [*SLURM, saved_checkpoint(tmp_path / "base", "unfinished")]
+    assert "holds no weights for '7'" in plan("llama3-8b", *given).err
+    (tmp_path / "base/iter_0000007/metadata.json").write_text("{}")
+    assert plan("llama3-8b", *given, "--set=parallel.tensor=8").run["from_checkpoint"] == str(tmp_path / "base")
 
 
 def test_foundrys_values_keep_their_types(tmp_path):

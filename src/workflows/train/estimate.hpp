@@ -1,4 +1,4 @@
-// What a GPT costs to train. docs/how-to/training.md gives the formulas' sources.
+// What a model costs to train. docs/reference/recipes.md gives the formulas' sources.
 #pragma once
 
 #include "workflows/train/job.hpp"
@@ -15,7 +15,8 @@ struct Estimate {
   /// The CUDA context, NCCL's buffers and what the allocator holds unused.
   double overhead = 0;
   double checkpoint = 0;
-  /// Both zero where the GPU's speed is not known.
+  /// These three are zero where the GPU's speed is not known. `mfu` is gpu.mfu, if that is given.
+  double likely_mfu = 0;
   double mfu = 0;
   double seconds_per_step = 0;
 
@@ -23,8 +24,11 @@ struct Estimate {
 };
 
 double parameters_of(const TrainingJob& job);
+/// Those that one token meets: without the experts that it is not sent to.
+double active_parameters_of(const TrainingJob& job);
+/// Zero for a model that is not known.
 double flops_per_token_of(const ModelShape& model);
-/// For a layout with nothing left to choose.
+/// For a known model, and a layout with nothing left to choose.
 Estimate estimate(const TrainingJob& job, const ParallelLayout& layout);
 
 }  // namespace muster::train

@@ -49,24 +49,61 @@ Strings as_flags(const FrameworkSettings& flags) {
   return words;
 }
 
+Setting truth(bool value) { return Setting::of_word(value ? "true" : "false"); }
+
+void add_parallel_flags(const TrainingJob& job, FrameworkSettings& flags) {
+  const ParallelLayout& layout = job.layout;
+  flags.copy("tensor-model-parallel-size", "parallel.tensor");
+  flags.copy("pipeline-model-parallel-size", "parallel.pipeline");
+  // A size of one is left out, since Megatron takes even one virtual stage for an interleaved schedule.
+  const auto size = [](int64_t value) {
+    return Setting::of_word(value > 1 ? std::to_string(value) : "null");
+  };
+  flags.fix("context-parallel-size", size(layout.context), "parallel.context");
+  flags.fix("expert-model-parallel-size", size(layout.expert), "parallel.expert");
+  flags.fix("num-virtual-stages-per-pipeline-rank", size(layout.virtual_stages), "parallel.virtual");
+  flags.fix("num-layers-per-virtual-pipeline-stage", truth(false), "parallel.virtual");
+  if (job.sequence_parallel && layout.tensor > 1) flags.suggest("sequence-parallel", "true");
+  // The default dispatcher would copy every token to every expert-parallel rank.
+  if (job.model.experts > 0) flags.suggest("moe-token-dispatcher-type", "alltoall");
+}
+
+void add_kernel_flags(const TrainingJob& job, FrameworkSettings& flags) {
+  flags.fix("transformer-impl", Setting::of_text(job.fused ? "transformer_engine" : "local"),
+            "training.kernels");
+  // This needs Transformer Engine too.
+  flags.fix("use-distributed-optimizer", truth(job.fused), "training.kernels");
+  if (job.fused) {
+    if (job.model.experts > 0 && job.precision == "bf16") flags.suggest("moe-grouped-gemm", "true");
+    return;
+  }
+  for (const char* flag :
+       {"no-persist-layer-norm", "no-gradient-accumulation-fusion", "no-masked-softmax-fusion"})
+    flags.suggest(flag, "true");
+  if (job.model.positions == 0) flags.suggest("no-rope-fusion", "true");
+}
+
 Strings megatron_flags(const TrainingJob& job) {
   FrameworkSettings flags(job, "megatron");
   for (const auto& [flag, source] : {std::pair("num-layers", "model.layers"),
                                      {"hidden-size", "model.hidden"},
                                      {"num-attention-heads", "model.heads"},
                                      {"seq-length", "model.sequence"},
-                                     {"tensor-model-parallel-size", "parallel.tensor"},
-                                     {"pipeline-model-parallel-size", "parallel.pipeline"},
                                      {"global-batch-size", "batch.global"},
                                      {"micro-batch-size", "batch.micro"},
                                      {"train-iters", "training.steps"},
                                      {"save-interval", "training.save_every"},
                                      {"log-interval", "training.log_every"}})
     flags.copy(flag, source);
-  const auto truth = [](bool value) { return Setting::of_word(value ? "true" : "false"); };
   for (const char* precision : {"bf16", "fp16"})
     flags.fix(precision, truth(job.precision == precision), "training.precision");
   for (const char* flag : {"save", "load"}) flags.fix(flag, Setting::of_text("checkpoints"), our_folder);
+  if (!job.from_checkpoint.empty()) {
+    // Megatron takes these weights only while the job has no checkpoint of its own. With --finetune it would
+    // go back to step 0 at every restart.
+    flags.fix("pretrained-checkpoint", Setting::of_text(job.from_checkpoint), "training.from_checkpoint");
+    flags.suggest("auto-detect-ckpt-format", "true");
+  }
   flags.suggest("max-position-embeddings", std::to_string(job.model.sequence));
   // The text is tokenized already. This tokenizer adds the end-of-document token to the size that it is
   // given.
@@ -84,17 +121,8 @@ Strings megatron_flags(const TrainingJob& job) {
     flags.suggest("recompute-method", "uniform");
     flags.suggest("recompute-num-layers", "1");
   }
-  flags.fix("transformer-impl", Setting::of_text(job.fused ? "transformer_engine" : "local"),
-            "training.kernels");
-  // Both of these need Transformer Engine.
-  flags.fix("use-distributed-optimizer", truth(job.fused), "training.kernels");
-  if (job.fused && job.layout.tensor > 1) flags.suggest("sequence-parallel", "true");
-  if (!job.fused) {
-    for (const char* flag :
-         {"no-persist-layer-norm", "no-gradient-accumulation-fusion", "no-masked-softmax-fusion"})
-      flags.suggest(flag, "true");
-  }
-
+  add_parallel_flags(job, flags);
+  add_kernel_flags(job, flags);
   return as_flags(flags);
 }
 

@@ -9,26 +9,14 @@ namespace {
 
 constexpr int64_t million = 1'000'000;
 
-ModelShape read_model(const Settings& in, bool required) {
-  const ModelShape model{in.count("model.layers", 1, 10000), in.count("model.hidden", 1, million),
-                         in.count("model.heads", 1, 10000), in.count("model.sequence", 1, 10 * million),
-                         in.count("model.vocabulary", 2, 10 * million)};
-  const std::array keys{"model.layers", "model.hidden", "model.heads", "model.sequence", "model.vocabulary"};
-  const auto absent = [&](const char* key) { return in.count(key, 1, 10 * million) == 0; };
-  if (!required && std::ranges::all_of(keys, absent)) return model;
-  if (const auto* const key = std::ranges::find_if(keys, absent); key != keys.end())
-    throw InputError(fmt("the recipe needs {}; `muster train recipes` lists those that are whole", *key));
-  if (model.hidden % model.heads != 0)
-    throw in.mistake("model.heads",
-                     fmt("is {}, which does not divide model.hidden, {}", model.heads, model.hidden));
-  return model;
-}
-
 ParallelLayout read_layout(const Settings& in) {
   const std::string recompute = in.choice("training.recompute", {"auto", "none", "full"});
   return {in.count("parallel.tensor", 1, million),
           in.count("parallel.pipeline", 1, million),
           in.count("parallel.data", 1, million),
+          in.count("parallel.context", 1, million),
+          in.count("parallel.expert", 1, million),
+          in.count("parallel.virtual", 1, million),
           in.count("batch.global", 1, 100 * million),
           in.count("batch.micro", 1, million),
           recompute == "auto" ? std::nullopt : std::optional(recompute == "full")};
@@ -116,8 +104,11 @@ TrainingJob::TrainingJob(Settings given)
       spares(settings.count("spares", 0, 10000)),
       one_process_per_node(settings.choice("launch", {"gpu", "node"}) == "node"),
       fused(settings.choice("training.kernels", {"fused", "plain"}) == "fused"),
+      sequence_parallel(fused && (!settings.has("megatron.sequence-parallel") ||
+                                  is_on(settings, "megatron.sequence-parallel"))),
       precision(settings.choice("training.precision", {"bf16", "fp16", "fp32"})),
-      model(read_model(settings, framework != Framework::command)),
+      model(read_model(settings, framework)),
+      from_checkpoint(settings.text("training.from_checkpoint")),
       hardware{settings.count("gpu.per_node", 0, 64), settings.number("gpu.memory_gib", 10000),
                settings.number("gpu.peak_tflops", million),
                std::max<int64_t>(settings.count("gpu.nvlink_domain", 1, 10000), 1)},

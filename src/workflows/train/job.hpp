@@ -5,6 +5,7 @@
 
 #include "model/cluster.hpp"
 #include "util/files.hpp"
+#include "workflows/train/model_shape.hpp"
 #include "workflows/train/settings.hpp"
 
 namespace muster::train {
@@ -24,14 +25,6 @@ constexpr bool sees_our_files(Platform platform) {
 enum class CheckpointStyle : uint8_t { megatron, composer, steps };
 constexpr auto names_of(CheckpointStyle /*tag*/) { return std::array{"megatron", "composer", "steps"}; }
 
-struct ModelShape {
-  int64_t layers = 0;
-  int64_t hidden = 0;
-  int64_t heads = 0;
-  int64_t sequence = 0;
-  int64_t vocabulary = 0;
-};
-
 struct Hardware {
   /// Zero trains on the CPU.
   int64_t gpus_per_node = 0;
@@ -46,6 +39,11 @@ struct ParallelLayout {
   int64_t tensor = 0;
   int64_t pipeline = 0;
   int64_t data = 0;
+  int64_t context = 0;
+  /// Experts are divided among the data- and context-parallel ranks, so this takes no further GPUs.
+  int64_t expert = 0;
+  /// The runs of layers on each pipeline rank; more than one interleaves the schedule.
+  int64_t virtual_stages = 0;
   int64_t global_batch = 0;
   int64_t micro_batch = 0;
   std::optional<bool> recompute;
@@ -141,8 +139,12 @@ struct TrainingJob {
   bool one_process_per_node;
   /// Transformer Engine and FlashAttention, not PyTorch's own operations.
   bool fused;
+  /// Tensor-parallel ranks also divide the activations between their matrices.
+  bool sequence_parallel;
   std::string precision;
   ModelShape model;
+  /// The Megatron checkpoint to fine-tune, if any.
+  std::string from_checkpoint;
   Hardware hardware;
   ParallelLayout layout;
   /// Zero if a command of the user's does not say.

@@ -122,7 +122,8 @@ std::string mountable(const std::string& path) {
 
 std::set<std::string> paths_to_mount(const TrainingJob& job, const Path& folder) {
   std::set<std::string> paths{mountable(folder.str())};
-  for (const std::string& path : {job.data.folder, job.data.tokenizer, job.code.folder, job.workdir}) {
+  for (const std::string& path :
+       {job.data.folder, job.data.tokenizer, job.code.folder, job.workdir, job.from_checkpoint}) {
     if (path.starts_with('/')) paths.insert(mountable(path));
   }
   for (const std::string& path : job.data.path) {

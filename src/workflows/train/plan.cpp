@@ -11,6 +11,7 @@
 #include "util/process.hpp"
 #include "workflows/train/check_file.hpp"
 #include "workflows/train/embedded.hpp"
+#include "workflows/train/fine_tuning.hpp"
 #include "workflows/train/hardware.hpp"
 #include "workflows/train/job_files.hpp"
 #include "workflows/train/layout.hpp"
@@ -94,8 +95,8 @@ void anchor_paths(Settings& settings, Platform platform, const Path& folder) {
   };
   const auto always = [](const std::string& /*value*/) { return true; };
   const auto existing = [&](const std::string& value) { return here && Path(value).exists(); };
-  for (const char* key :
-       {"data.input", "data.validation", "data.folder", "image.folder", "code.folder", "workdir"})
+  for (const char* key : {"data.input", "data.validation", "data.folder", "image.folder", "code.folder",
+                          "workdir", "training.from_checkpoint"})
     anchor_if(key, always);
   anchor_if("data.path", [](const std::string& value) { return !parse_number(value); });
   anchor_if("data.tokenizer", existing);
@@ -150,16 +151,6 @@ void check_fit(const TrainingJob& job, Strings& notes) {
         "the recipe's image is for NVIDIA GPUs; name one built for ROCm with --set image.name=IMAGE");
 }
 
-void record_layout(const ParallelLayout& layout, Settings& settings) {
-  for (const auto& [key, value] : {std::pair("parallel.tensor", layout.tensor),
-                                   {"parallel.pipeline", layout.pipeline},
-                                   {"parallel.data", layout.data},
-                                   {"batch.global", layout.global_batch},
-                                   {"batch.micro", layout.micro_batch}})
-    settings.set(key, static_cast<double>(value));
-  settings.set("training.recompute", *layout.recompute ? "full" : "none");
-}
-
 }  // namespace
 
 JobPlan make_plan(Settings settings, const std::string& config, const std::string& folder_given) {
@@ -184,13 +175,14 @@ JobPlan make_plan(Settings settings, const std::string& config, const std::strin
 
   TrainingJob job(settings);
   check_fit(job, notes);
+  notes = notes + fit_to_starting_checkpoint(job, folder) + model_notes(settings, job.framework);
   std::optional<Estimate> cost;
   if (job.framework != Framework::command) {
     // LLM Foundry recomputes through FSDP, which needs several GPUs.
     if (job.framework == Framework::foundry && job.ranks() == 1) job.layout.recompute = false;
     record_layout(choose_layout(job), settings);
     job = TrainingJob(settings);
-    cost = estimate(job, job.layout);
+    if (job.model.unknown_keys.empty()) cost = estimate(job, job.layout);
   }
   files.merge(job_files(job, files, folder, notes));
   return {std::move(job), cost, std::move(notes), folder, std::move(files)};

@@ -5,6 +5,7 @@
 #include "util/byte_size.hpp"
 #include "util/clock.hpp"
 #include "util/json_writer.hpp"
+#include "workflows/train/layout_rules.hpp"
 #include "workflows/train/plan.hpp"
 #include "workflows/train/stages.hpp"
 
@@ -28,19 +29,42 @@ bool is_done(const JobPlan& plan, const PreparationStage& stage) {
          std::ranges::find(left, stage.name, &PreparationStage::name) == left.end();
 }
 
-void write_estimate_text(const TrainingJob& job, const Estimate& cost, Output& out) {
+std::string model_text(const TrainingJob& job) {
+  const ModelShape& model = job.model;
+  if (!model.unknown_keys.empty()) {
+    return fmt("unknown, and so are memory and time: muster does not know what {} may change",
+               printable(join(model.unknown_keys, ", ")));
+  }
+  std::string text = short_count(parameters_of(job)) + " parameters";
+  if (model.experts > 0) text += fmt(", {} active", short_count(active_parameters_of(job)));
+  text += fmt(": {} layers, hidden {}, {} heads", model.layers, model.hidden, model.heads);
+  if (model.key_value_heads != model.heads) text += fmt(" in {}", count_of(model.key_value_heads, "group"));
+  if (model.experts > 0) text += fmt(", {} of {} experts", model.experts_per_token, model.experts);
+  return text + fmt(", sequence {}", model.sequence);
+}
+
+std::string parallelism_text(const TrainingJob& job) {
   const ParallelLayout& layout = job.layout;
-  out << fmt("Model        {} parameters: {} layers, hidden {}, {} heads, sequence {}\n",
-             short_count(parameters_of(job)), job.model.layers, job.model.hidden, job.model.heads,
-             job.model.sequence);
-  out << fmt(
-      "Parallelism  tensor {} x pipeline {} x data {}{}{}\n", layout.tensor, layout.pipeline, layout.data,
-      job.framework == Framework::foundry && job.hardware.gpus_per_node * job.nodes > 1 ? ", fully sharded"
-                                                                                        : "",
-      *layout.recompute ? ", recomputing activations" : "");
+  std::string text = fmt("tensor {} x pipeline {}", layout.tensor, layout.pipeline);
+  if (layout.context > 1) text += fmt(" x context {}", layout.context);
+  text += fmt(" x data {}", layout.data);
+  if (layout.expert > 1) text += fmt(", experts over {} ranks", layout.expert);
+  if (layout.virtual_stages > 1) text += fmt(", {} virtual stages", layout.virtual_stages);
+  if (job.framework == Framework::foundry && job.hardware.gpus_per_node * job.nodes > 1)
+    text += ", fully sharded";
+  return *layout.recompute ? text + ", recomputing activations" : text;
+}
+
+void write_layout_text(const TrainingJob& job, Output& out) {
+  out << "Model        " << model_text(job) << "\n";
+  if (!job.from_checkpoint.empty()) out << "Weights      from " << printable(job.from_checkpoint) << "\n";
+  out << "Parallelism  " << parallelism_text(job) << "\n";
   out << fmt("Batch        {} samples a step, in micro-batches of {}; {} steps, {} tokens\n",
-             layout.global_batch, layout.micro_batch, job.steps,
+             job.layout.global_batch, job.layout.micro_batch, job.steps,
              short_count(tokens_per_step(job) * static_cast<double>(job.steps)));
+}
+
+void write_estimate_text(const TrainingJob& job, const Estimate& cost, Output& out) {
   if (job.hardware.gpus_per_node > 0) {
     out << fmt("Memory       {} of {} GiB a GPU: {} of state, {} of activations, {} of overhead\n",
                byte_size_text(cost.memory()), figure(job.hardware.memory_gib), byte_size_text(cost.state),
@@ -66,11 +90,12 @@ void write_text(const JobPlan& plan, Output& out) {
       job.platform == Platform::local ? "this machine" : name_of(job.platform), count_of(job.nodes, "node"),
       has_spares ? " and " + count_of(job.spares, "spare") : "",
       job.hardware.gpus_per_node > 0 ? fmt("{} x {}", job.ranks(), printable(job.gpu_model)) : "no GPU");
-  if (plan.estimate) {
-    write_estimate_text(job, *plan.estimate, out);
-  } else {
+  if (job.framework == Framework::command) {
     out << "Command      " << printable(shell_words(job.command)) << "\n";
+  } else {
+    write_layout_text(job, out);
   }
+  if (plan.estimate) write_estimate_text(job, *plan.estimate, out);
   const char* label = "Stages";
   for (const PreparationStage& stage : stages_of(job)) {
     for (const Strings& command : stage.commands) {
@@ -87,12 +112,11 @@ void write_text(const JobPlan& plan, Output& out) {
   for (const std::string& note : plan.notes) out << "Note         " << note << "\n";
 }
 
-void write_estimate_json(const TrainingJob& job, const Estimate& cost, JsonWriter& json) {
-  json.field("parameters", parameters_of(job));
+void write_layout_json(const TrainingJob& job, JsonWriter& json) {
+  json.field("unknown_keys", job.model.unknown_keys);
+  json.optional_field("from_checkpoint", job.from_checkpoint);
   json.key("parallel").object([&] {
-    json.field("tensor", job.layout.tensor);
-    json.field("pipeline", job.layout.pipeline);
-    json.field("data", job.layout.data);
+    for (const auto& [name, size] : dimensions) json.field(name, job.layout.*size);
   });
   json.key("batch").object([&] {
     json.field("global", job.layout.global_batch);
@@ -101,6 +125,11 @@ void write_estimate_json(const TrainingJob& job, const Estimate& cost, JsonWrite
   json.field("recompute", *job.layout.recompute);
   json.field("steps", job.steps);
   json.field("tokens", tokens_per_step(job) * static_cast<double>(job.steps));
+}
+
+void write_estimate_json(const TrainingJob& job, const Estimate& cost, JsonWriter& json) {
+  json.field("parameters", parameters_of(job));
+  json.field("active_parameters", active_parameters_of(job));
   json.key("memory_gib").object([&] {
     json.field("total", cost.memory() / gib);
     json.field("state", cost.state / gib);
@@ -127,6 +156,7 @@ void write_json(const JobPlan& plan, Output& out) {
     json.field("spares", job.spares);
     json.field("gpus", job.nodes * job.hardware.gpus_per_node);
     json.field("gpu", job.gpu_model);
+    if (job.framework != Framework::command) write_layout_json(job, json);
     if (plan.estimate) write_estimate_json(job, *plan.estimate, json);
     json.objects("stages", stages_of(job), [&](const PreparationStage& stage) {
       json.field("name", stage.name);

@@ -1,6 +1,6 @@
 """The recipes, through real LLM Foundry and Megatron-LM.
 
-Megatron's training code is in no package. MEGATRON_LM names a checkout of the revision in recipes/gpt3.yaml.
+Megatron's training code is in no package. MEGATRON_LM names a checkout of the revision in recipes/megatron.yaml.
 """
 
 import json
@@ -24,7 +24,7 @@ def plan_all(family, tmp_path, *command):
     for recipe in (name for name in SIZES if name.startswith(family) and "tiny" not in name):
         arguments = ["--nodes=16", "--on=slurm", "--profile=nd-h100-v5", "--format=json", "-o", tmp_path / recipe]
         counts[str(tmp_path / recipe)] = muster("train", "plan", recipe, *arguments, *command).run["parameters"]
-    assert len(counts) == 9
+    assert len(counts) >= 9
     return counts
 
 
@@ -38,7 +38,7 @@ def python(script, *arguments, env=None):
 def test_megatron_accepts_and_validates_the_flags_of_every_recipe(tmp_path):
     if not (code := os.environ.get("MEGATRON_LM")):
         pytest.skip("MEGATRON_LM does not name a checkout of Megatron-LM")
-    counts = plan_all("gpt3", tmp_path, "--", "printf", r"%s\n")
+    counts = plan_all(("gpt3", "llama", "qwen"), tmp_path, "--", "printf", r"%s\n")
     assert python("parse_megatron.py", *counts, env={"PYTHONPATH": code, "TORCHDYNAMO_DISABLE": "1"}) == [128] * len(
         counts
     )
