@@ -242,6 +242,15 @@ def test_a_distributed_checkpoint_can_be_fine_tuned_under_any_layout(tmp_path):
     assert plan("llama3-8b", *given, "--set=parallel.tensor=8").run["from_checkpoint"] == str(tmp_path / "base")
 
 
+def test_fine_tuning_resumes_in_its_own_folder_but_not_in_another_jobs(tmp_path):
+    start = saved_checkpoint(tmp_path / "base", "mp_rank_00")
+    for folder, given in [("tuned", [start]), ("other", [])]:
+        assert plan("qwen3-8b", *SLURM, *given, "-o", folder).code == 0
+        saved_checkpoint(tmp_path / folder / "checkpoints", "mp_rank_00")
+    assert plan("qwen3-8b", *SLURM, start, "-o", "tuned").code == 0
+    assert "holds the checkpoints of another job" in plan("qwen3-8b", *SLURM, start, "-o", "other").err
+
+
 def test_foundrys_values_keep_their_types(tmp_path):
     (tmp_path / "mine.yaml").write_text("extends: mpt-7b\nfoundry: {metadata: {a: '12', b: 12}, x: [{y: 1}], z: null}")
     plan("mine.yaml", *SLURM, *settings({"foundry.optimizer.betas": [0.8, 0.9], "foundry.n": AWKWARD}), "-o", "job")

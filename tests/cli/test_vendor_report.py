@@ -118,6 +118,8 @@ def test_the_answer_is_polled_for_and_can_be_asked_for_later(azure):
         result = azure.report("--status", "--format=json")
         assert result.code == exit_code, result.err
         assert [(row["state"], row["code"]) for row in result.run["reports"]] == [(state, code)]
+    never = azure.report("--status", "--hosts=other", "--format=json")
+    assert (never.code, never.run["reports"][0]["state"]) == (3, "unknown")
     (azure.folder / "insights").unlink()
     assert azure.report("--status").code == 3
     assert azure.report("--status", "--yes").code == 2

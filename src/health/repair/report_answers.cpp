@@ -21,13 +21,18 @@ std::vector<AnsweredReport> latest_reports(History& history, const Strings& node
   const double since = nodes.empty() ? wall_seconds() - report_lifetime.count() : 0;
   std::vector<AnsweredReport> reports;
   std::set<std::string> seen;
+  std::set<std::string> unreported(nodes.begin(), nodes.end());
   for (const RecordedAction& action : history.actions({.since = since, .nodes = nodes})) {
     if (action.action != "report" || !seen.insert(action.node).second) continue;
+    unreported.erase(action.node);
+    unreported.erase(std::string(before(action.node, ".")));
     reports.push_back({action.node,
                        action.time,
                        ReportAddress::find_in(action.detail),
                        {.detail = "the history lacks this report's id; send it again"}});
   }
+  for (const std::string& node : unreported)
+    reports.push_back({.node = node, .answer = {.detail = "the history holds no report of this node"}});
   std::ranges::sort(reports, natural_less, &AnsweredReport::node);
   return reports;
 }
@@ -79,8 +84,8 @@ int follow_sent_reports(const ActionOptions& actions, Seconds wait) {
 Listing list_answers(const std::vector<AnsweredReport>& reports) {
   Listing listing{"reports", {"node", "sent", "state", "code", "detail"}, {}};
   for (const auto& [node, sent, address, answer] : reports)
-    listing.rows.push_back(
-        {node, iso_time(sent), std::string(name_of(answer.state)), answer.code, answer.detail});
+    listing.rows.push_back({node, sent > 0 ? iso_time(sent) : "", std::string(name_of(answer.state)),
+                            answer.code, answer.detail});
   return listing;
 }
 

@@ -9,6 +9,7 @@ namespace muster::health {
 
 struct AnsweredReport {
   std::string node;
+  /// Zero for a node that has not been reported.
   double sent = 0;
   /// None if the history does not have it.
   std::optional<ReportAddress> address;

@@ -35,6 +35,19 @@ Path starting_iteration(const TrainingJob& job) {
                                                printable(*latest, 40), shown, latest_file));
 }
 
+/// Megatron prefers a job's own checkpoints, so in the folder of another job it would go on with that one.
+void refuse_another_jobs_folder(const TrainingJob& job, const Path& folder) {
+  if (!(folder / "checkpoints" / latest_file).exists()) return;
+  const Path earlier = folder / "job.yaml";
+  if (earlier.exists() &&
+      Settings::parse(earlier.str(), earlier.text()).text(starting_key) == job.from_checkpoint)
+    return;
+  throw job.settings.mistake(
+      starting_key,
+      fmt("would be ignored, since {} holds the checkpoints of another job; choose another folder with -o",
+          printable(folder.str())));
+}
+
 /// A rank's folder is mp_rank_TT, then _PPP if there is a pipeline, then _EEE if the experts are divided.
 ParallelLayout saved_layout(const TrainingJob& job, const std::vector<Path>& ranks) {
   std::array<int64_t, 3> sizes{1, 1, 1};
@@ -71,9 +84,7 @@ Strings fit_to_starting_checkpoint(TrainingJob& job, const Path& job_folder) {
             "parallel.pipeline and parallel.expert to the sizes that it was saved with",
             printable(job.from_checkpoint))};
   }
-  if (Path(job.from_checkpoint).resolved().str() == (job_folder / "checkpoints").resolved().str())
-    throw job.settings.mistake(starting_key,
-                               "is this job's own folder of checkpoints; choose another with -o");
+  refuse_another_jobs_folder(job, job_folder);
   const std::vector<Path> ranks = starting_iteration(job).children("mp_rank_");
   if (ranks.empty()) return {};
   const ParallelLayout saved = saved_layout(job, ranks);
