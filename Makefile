@@ -17,7 +17,7 @@ INTEGRATION_TOOLS = integration ansible azure cross llm torch
 CTEST = ctest --test-dir $(BUILD) --no-tests=error
 PYTEST = MUSTER_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs
 
-.PHONY: build run probes dist bench bench-data bench-diagnose fuzz lint format clean
+.PHONY: build run docs probes dist bench bench-data bench-diagnose fuzz lint format clean
 .PHONY: test test-build test-integration test-gpu test-frameworks test-metal test-dist test-sanitizers
 .PHONY: test-compilers test-programs ci-tools
 
@@ -28,7 +28,11 @@ build:
 	@cmake --build $(BUILD) --target muster
 
 run: build
-	@$(BUILD)/bin/muster check
+	@scripts/first_run.sh $(BUILD)/bin/muster
+
+# The pages of the manual that are made from the program's own tables and output.
+docs: build
+	$(PYTHON) scripts/update_docs.py $(BUILD)/bin/muster
 
 test-compilers:
 	@scripts/install.sh build test cuda hip hip-headers arrow --into $(BUILD)

@@ -71,5 +71,6 @@ muster_embed(workflows/tune tune::tune_files src/workflows/tune/files/*)
 muster_module(mcp health/parsers cluster util/http WAITS)
 # explain_finding quotes the manual.
 muster_embed(mcp mcp::mcp_files src/mcp/data/*.json src/mcp/scripts/*.sh docs/reference/checks.md)
+muster_embed(mcp mcp::manual_files docs/README.md docs/getting-started/*.md docs/how-to/*.md docs/reference/*.md UNDER docs)
 muster_module(cli mcp workflows/data workflows/image workflows/llm workflows/provision workflows/suite workflows/train
               workflows/tune health/accept health/diagnose health/review health/watch CLI11::CLI11 WAITS)

@@ -31,17 +31,20 @@ struct AcceptArguments : acceptance::Request {
          duration_in(settings.burn_duration, 1s, 24h)},
         {"--max-temp", "CELSIUS", "Fail a GPU that gets this hot, if that is below its slowdown temperature",
          number_in_range(settings.max_temperature, 1, 120)},
-        {"--topology", "FILE", "The switches, as for `muster topology --from` (default: ask the fabric)",
+        {"--topology", "FILE",
+         "Read the switches from this file, as `muster topology --from` does (default: ask the fabric)",
          &settings.topology_files},
-        {"--via", "CARRIER", "For the fabric: nccl, verbs or tcp (default: the first that the nodes have)",
+        {"--via", "CARRIER",
+         "Test the fabric with nccl, verbs or tcp (default: the first that the nodes have)",
          choice_of<Carrier>(settings.carrier)},
-        {"--floor", "GB/s", "The least that a port must carry (default: from its link's rate)",
+        {"--floor", "GB/s",
+         "The lowest bandwidth at which a port passes (default: worked out from its link's rate)",
          number_in_range(settings.floor, 1e-6, 1e6)},
         {"--message-size", "SIZE", "The largest message between nodes (default: 16G)",
          size_in(settings.message_bytes, 1024, 0x1p40)},
         {"--storage", "PATH", "The folder to test on each node", &settings.storage.path},
         {"--claim", "NAME", "With --kube: the PersistentVolumeClaim to test", &settings.storage.claim},
-        {"--storage-size", "SIZE", "What each node writes there (default: 4GiB)",
+        {"--storage-size", "SIZE", "How much each node writes in the storage test (default: 4GiB)",
          size_in(settings.storage_bytes, 0x1p25)}};
   }
 
@@ -49,20 +52,22 @@ struct AcceptArguments : acceptance::Request {
     Options all =
         Options{
             {"--into", "DIR", "Keep the results and the reports here (default: muster-acceptance)", &folder},
-            {"--skip", "STAGE,..", "Leave out: deep, burn, cabling, fabric, collectives, storage",
+            {"--skip", "STAGE,..",
+             "Leave out these stages: deep, burn, cabling, fabric, collectives, storage",
              stage_list(policy.skipped)},
-            {"--retest", "", "Test again what failed or could not be told", &retest},
+            {"--retest", "", "Test again the nodes that failed or were unknown", &retest},
             {"--mended", "LIST", "Retest only these nodes", &mended_list},
-            {"--repeat", "STAGE,..", "Run these stages again on all nodes, as by new criteria",
-             stage_list(repeats)},
+            {"--repeat", "STAGE,..",
+             "Run these stages again on all nodes, such as after changing the criteria", stage_list(repeats)},
             {"--yes", "", "Go ahead with the plan", &yes}} +
         stage_options() + shared.options() +
         Options{{"--format", "FORMAT", "text, json or html (default: text)",
                  choice_of<acceptance::ReportFormat>(format)},
                 output_option(output)};
     const auto named = [&](std::string_view name) { return std::ranges::find(all, name, &Option::names); };
-    named("--reservation")->help = "The nodes of this Slurm reservation";
-    named("--strict")->help = "Reject on a warning, and accept nothing of which a part was not tested";
+    named("--reservation")->help = "Test the nodes of this Slurm reservation";
+    named("--strict")->help =
+        "Reject on a warning, and report the result as incomplete if anything was skipped";
     return all;
   }
 

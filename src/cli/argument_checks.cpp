@@ -9,14 +9,6 @@
 namespace muster::cli {
 namespace {
 
-const Option* find_option(const Command& command, std::string_view name) {
-  if (!name.starts_with('-')) return nullptr;
-  for (const Option& option : command.options) {
-    if (std::ranges::count(split(option.names, ','), name) != 0) return &option;
-  }
-  return nullptr;
-}
-
 std::string long_name(const Option& option) { return std::string(split(option.names, ',').back()); }
 
 [[noreturn]] void refuse_empty(const Option& option) {
@@ -41,6 +33,14 @@ bool names_an_output(const Option& option) {
 
 }  // namespace
 
+const Option* find_option(const Command& command, std::string_view name) {
+  if (!name.starts_with('-')) return nullptr;
+  for (const Option& option : command.options) {
+    if (std::ranges::count(split(option.names, ','), name) != 0) return &option;
+  }
+  return nullptr;
+}
+
 void refuse_missing_values(const Command& program, const Strings& arguments) {
   const Command* command = &program;
   for (size_t index = 0; index < arguments.size() && arguments[index] != "--"; ++index) {
@@ -53,7 +53,9 @@ void refuse_missing_values(const Command& program, const Strings& arguments) {
       if (after(argument, "=").empty()) refuse_empty(*option);
       continue;
     }
-    if (std::holds_alternative<bool*>(option->target) || ++index == arguments.size()) continue;
+    if (std::holds_alternative<bool*>(option->target)) continue;
+    if (++index == arguments.size())
+      throw InputError(fmt("{0} needs a value, as in {0} {1}", long_name(*option), option->value));
     if (find_option(*command, before(arguments[index], "=")) != nullptr) {
       throw InputError(fmt("{0} has no value, since {1} is an option; if that is its value, write {0}={1}",
                            long_name(*option), printable(arguments[index], 80)));

@@ -1,9 +1,12 @@
-// Refuses the command lines that would otherwise silently mean something else. All throw InputError.
+// Refuses the command lines that would otherwise silently mean something else. Each refusal is an InputError.
 #pragma once
 
 #include "cli/command.hpp"
 
 namespace muster::cli {
+
+/// The command's option with this short or long name, or null.
+const Option* find_option(const Command& command, std::string_view name);
 
 /// Before parsing: refuses "--hosts=" and "--hosts --yes", in which the parser would take the next argument
 /// for the value, and "--yes=", which it would take for yes.

@@ -34,21 +34,22 @@ struct CollectiveArguments {
   }
 
   Options options() {
-    return Options{
-               {"COLLECTIVE", "", join(all_names<Collective>(), ", ") + ", or all (default: all_reduce)",
-                comma_list(collectives)},
-               {"-b,--minbytes", "SIZE", "The smallest size (default: 1M)", bytes_in(min_bytes, 1, 0x1p40)},
-               {"-e,--maxbytes", "SIZE", "The largest, if the GPUs have room (default: 16G)",
-                bytes_in(traffic.max_bytes, 1, 0x1p40)},
-               {"-f,--stepfactor", "N", "From one size to the next (default: 2)",
-                number_in_range(traffic.factor, 1.1, 1 << 30)},
-               {"-n,--iters", "N", "Timed calls of each size (default: 20)",
-                whole_number_in(traffic.iterations, 1, 1e6)},
-               {"-w,--warmup_iters", "N", "Calls before those (default: 1)",
-                whole_number_in(traffic.warmup, 0, 1e6)},
-               {"-g,--ngpus", "N", "GPUs of each node (default: all)", whole_number_in(gpus, 1, 64)},
-               {"--tune", "", "Compare the algorithms and protocols, and print the best for each size",
-                &tune}} +
+    return Options{{"COLLECTIVE", "", join(all_names<Collective>(), ", ") + ", or all (default: all_reduce)",
+                    comma_list(collectives)},
+                   {"-b,--minbytes", "SIZE", "The smallest message size (default: 1M)",
+                    bytes_in(min_bytes, 1, 0x1p40)},
+                   {"-e,--maxbytes", "SIZE", "The largest message size, if the GPUs have room (default: 16G)",
+                    bytes_in(traffic.max_bytes, 1, 0x1p40)},
+                   {"-f,--stepfactor", "N", "The factor from one size to the next (default: 2)",
+                    number_in_range(traffic.factor, 1.1, 1 << 30)},
+                   {"-n,--iters", "N", "How many calls of each size are timed (default: 20)",
+                    whole_number_in(traffic.iterations, 1, 1e6)},
+                   {"-w,--warmup_iters", "N", "How many untimed calls come first (default: 1)",
+                    whole_number_in(traffic.warmup, 0, 1e6)},
+                   {"-g,--ngpus", "N", "How many GPUs of each node take part (default: all)",
+                    whole_number_in(gpus, 1, 64)},
+                   {"--tune", "", "Compare the algorithms and protocols, and print the best for each size",
+                    &tune}} +
            shared.options() + report_options();
   }
 

@@ -16,27 +16,32 @@ struct BenchLlmArguments : llm::BenchCommand {
   ReportArguments report;
 
   Options options() {
-    return Options{{"--model", "MODEL",
-                    "The model served; given a GGUF file, nodes with no server run one for the while",
-                    &load.model},
-                   {"--url", "URL", "The balancer, or any OpenAI-style server; may be repeated", &urls},
-                   {"--concurrency", "N,..", "Requests at once, besides one alone (default: 4)",
-                    comma_list(concurrency)},
-                   {"--requests", "N", "At each concurrency (default: 4 from each client, and at least 5)",
-                    whole_number_in(load.requests, 1, 100000)},
-                   {"--prompt-tokens", "N", "The length of each prompt (default: 512)",
-                    whole_number_in(load.prompt_tokens, 1, 1 << 20)},
-                   {"--tokens", "N", "The length of each reply (default: 128)",
-                    whole_number_in(load.tokens, 2, 1 << 17)},
-                   {"--tolerance", "PERCENT", "How far below its peers a node is slow (default: 10)",
-                    number_in_range(tolerance_percent, 1, 99)},
-                   {"--timeout", "TIME", "For one request, and for loading a model (default: 10m)",
-                    duration_in(load.timeout, 100ms, 24h)},
-                   {"--api-key-file", "FILE",
-                    "On this machine: the key to give (default, for nodes: the one that `llm serve` made)",
-                    &api_key_file},
-                   {"--root", "DIR", "Read AMD GPUs' power from the sys/ under this folder of each node",
-                    &load.root}} +
+    return Options{
+               {"--model", "MODEL",
+                "The model that is served. If it is a GGUF file, a node with no server starts one for the "
+                "benchmark",
+                &load.model},
+               {"--url", "URL", "The balancer, or any OpenAI-style server; may be repeated", &urls},
+               {"--concurrency", "N,..",
+                "Also measure with this many requests at once, after one at a time (default: 4)",
+                comma_list(concurrency)},
+               {"--requests", "N",
+                "How many requests to send at each concurrency (default: 4 from each client, and at least 5)",
+                whole_number_in(load.requests, 1, 100000)},
+               {"--prompt-tokens", "N", "The length of each prompt (default: 512)",
+                whole_number_in(load.prompt_tokens, 1, 1 << 20)},
+               {"--tokens", "N", "The length of each reply (default: 128)",
+                whole_number_in(load.tokens, 2, 1 << 17)},
+               {"--tolerance", "PERCENT",
+                "Call a node slow when it is this far below the others (default: 10)",
+                number_in_range(tolerance_percent, 1, 99)},
+               {"--timeout", "TIME", "How long one request, or loading a model, may take (default: 10m)",
+                duration_in(load.timeout, 100ms, 24h)},
+               {"--api-key-file", "FILE",
+                "Send the API key in this local file (default, for nodes: the one that `llm serve` made)",
+                &api_key_file},
+               {"--root", "DIR", "Read AMD GPUs' power from the sys/ under this folder of each node",
+                &load.root}} +
            model_fit_options(gpus, fit, service.program) + server_options(service, targets) +
            report.options();
   }

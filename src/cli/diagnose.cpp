@@ -14,22 +14,24 @@ struct DiagnoseArguments {
   ReportArguments report;
 
   Options options() {
-    return Options{
-               {"PATH", "", "Logs, flight-recorder dumps and RAS reports, as files or folders",
-                &diagnose.paths},
-               {"--job", "ID", "A Slurm job; a Job, JobSet or PyTorchJob; or one of the jobs on the machines",
-                &diagnose.job},
-               {"--here", "", "The training processes on this machine (the default without a job or a PATH)",
-                &diagnose.here},
-               {"--passive", "", "Never ask the job for dumps or a RAS report", &diagnose.passive},
-               {"--watch", "TIME", "The longest that a live job is watched (default: 45s)",
-                duration_in(diagnose.longest_watch, 1s, 10min)},
-               {"--no-nodes", "",
-                "With --job: reach no node, and go by the scheduler, the logs and the history",
-                &diagnose.no_nodes},
-               {"--no-logs", "", "Read no log but those among the PATHs", &diagnose.no_logs},
-               {"--ssh", "", "With a Slurm job: reach its nodes over SSH, not through Slurm",
-                &diagnose.over_ssh}} +
+    return Options{{"PATH", "", "Logs, flight-recorder dumps and RAS reports, as files or folders",
+                    &diagnose.paths},
+                   {"--job", "ID",
+                    "The job: a Slurm id, the name of a Job, JobSet or PyTorchJob, or one of several that "
+                    "run on the machines",
+                    &diagnose.job},
+                   {"--here", "",
+                    "Look at the training processes on this machine (the default without a job or a PATH)",
+                    &diagnose.here},
+                   {"--passive", "", "Never ask the job for dumps or a RAS report", &diagnose.passive},
+                   {"--watch", "TIME", "Watch a running job for at most this long (default: 45s)",
+                    duration_in(diagnose.longest_watch, 1s, 10min)},
+                   {"--no-nodes", "",
+                    "With --job: contact no node, and use only the scheduler, the logs and the history",
+                    &diagnose.no_nodes},
+                   {"--no-logs", "", "Read only the logs that are given as PATHs", &diagnose.no_logs},
+                   {"--ssh", "", "With a Slurm job: reach its nodes over SSH, not through Slurm",
+                    &diagnose.over_ssh}} +
            job_target_options(targets) + probe.passive_options() + report.options();
   }
 

@@ -22,20 +22,23 @@ struct FabricArguments {
   ReportArguments report;
 
   Options options() {
-    return Options{{"--via", "CARRIER", "nccl, verbs or tcp (default: the first that the nodes have)",
-                    choice_of<Carrier>(carrier)},
-                   {"--topology", "FILE", "The switches, in any file that `muster topology --from` reads",
-                    &topology_files},
-                   {"--duration", "TIME", "How long each pair sends in a round (default: 1s)",
-                    duration_in(traffic.duration, 100ms, 10min)},
-                   {"--interface", "NAME", "With --via tcp (default: that of the default route)", &interface},
-                   {"--size", "SIZE", "Of NCCL's messages (default: 512M)",
-                    size_in(traffic.max_bytes, 1, 0x1p40)},
-                   {"--floor", "GB/s", "The least that a port must carry (default: from its link's rate)",
-                    number_in_range(floor, 1e-6, 1e6)},
-                   {"--drain", "", "Then drain the nodes that failed, as `muster nodes drain` does", &drain},
-                   max_percent_option(drain_percent),
-                   {"--yes", "", "Go ahead with a drain", &yes}} +
+    return Options{
+               {"--via", "CARRIER", "Send with nccl, verbs or tcp (default: the first that the nodes have)",
+                choice_of<Carrier>(carrier)},
+               {"--topology", "FILE", "Read the switches from any file that `muster topology --from` reads",
+                &topology_files},
+               {"--duration", "TIME", "How long each pair sends in a round (default: 1s)",
+                duration_in(traffic.duration, 100ms, 10min)},
+               {"--interface", "NAME",
+                "With --via tcp: use this interface (default: that of the default route)", &interface},
+               {"--size", "SIZE", "The size of NCCL's messages (default: 512M)",
+                size_in(traffic.max_bytes, 1, 0x1p40)},
+               {"--floor", "GB/s",
+                "The lowest bandwidth at which a port passes (default: worked out from its link's rate)",
+                number_in_range(floor, 1e-6, 1e6)},
+               {"--drain", "", "Then drain the nodes that failed, as `muster nodes drain` does", &drain},
+               max_percent_option(drain_percent),
+               {"--yes", "", "Carry out the drain; without it, only the plan is shown", &yes}} +
            shared.options() + report.options();
   }
 
@@ -66,7 +69,7 @@ struct FabricArguments {
 
 Command fabric_command() {
   return make_command<FabricArguments>(
-      "fabric", "Find the slow node, port, switch or uplink, in a few rounds of pairs",
+      "fabric", "Find the slow node, port, switch or uplink, by testing nodes in pairs",
       {"muster fabric --slurm --partition gpu --topology ibnetdiscover.txt",
        "muster fabric --hosts 'node[1-8]' --via tcp --interface eth1",
        "muster fabric --kube --image REGISTRY/muster:0.1.0 --format html -o fabric.html"});

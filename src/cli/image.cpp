@@ -13,18 +13,21 @@ struct StageArguments : image::StageOptions {
   OutputArguments output;
 
   Options options() {
-    return Options{
-               {"IMAGE", "", "A SquashFS or SIF file, or an image for enroot to import", &image, true},
-               {"--to", "DIR", "A shared folder; or, within a Slurm job, one on each node's own disk",
-                &folder, true},
-               {"--name", "FILE", "Of the staged file (default: after the image)", &name},
-               {"--broadcast", "", "Send it to each node, even if DIR is not known to be local", &broadcast},
-               {"--refresh", "", "Import and copy it even if it is there, as when a tag has moved", &refresh},
-               {"--verify", "", "Read what is there, instead of trusting its size and time", &verify},
-               {"--no-measure", "", "Do not time a read before and after", &no_measure},
-               {"--deadline", "TIME", "For each import, copy or checksum (default: 2h)",
-                duration_in(limit, 1s, 24h)},
-               {"--yes", "", "Go ahead", &yes}} +
+    return Options{{"IMAGE", "", "A SquashFS or SIF file, or an image for enroot to import", &image, true},
+                   {"--to", "DIR", "A shared folder; or, within a Slurm job, one on each node's own disk",
+                    &folder, true},
+                   {"--name", "FILE", "The name of the staged file (default: taken from the image)", &name},
+                   {"--broadcast", "", "Send the image to each node, even if DIR is not known to be local",
+                    &broadcast},
+                   {"--refresh", "",
+                    "Import and copy the image even if it is staged already, such as when a tag has moved",
+                    &refresh},
+                   {"--verify", "", "Check the staged file's checksum, instead of trusting its size and time",
+                    &verify},
+                   {"--no-measure", "", "Do not time a read before and after", &no_measure},
+                   {"--deadline", "TIME", "How long each import, copy or checksum may take (default: 2h)",
+                    duration_in(limit, 1s, 24h)},
+                   {"--yes", "", "Carry out the plan; without it, the plan is only shown", &yes}} +
            output.options();
   }
 

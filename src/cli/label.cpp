@@ -20,7 +20,7 @@ struct LabelArguments {
            Options{
                {"--node", "NAME", "Label only this machine, which Kubernetes knows by this name", &node},
                {"--no-probe", "", "Start no pods: place nodes by their ib/hca-guids annotation", &no_probe},
-               {"--yes", "", "Go ahead", &yes}} +
+               {"--yes", "", "Carry out the plan; without it, the plan is only shown", &yes}} +
            output.options();
   }
 
@@ -60,7 +60,9 @@ struct LabelArguments {
 
 Command label_command() {
   return make_command<LabelArguments>(
-      "label", "Label Kubernetes' nodes with their physical host, partition, torset and NVLink domain",
+      "label",
+      "Label Kubernetes' nodes with their physical host, InfiniBand partition, leaf switches and NVLink "
+      "domain",
       {"muster nodes label --kube --selector agentpool=gpu --from topology.txt",
        "muster nodes label --root /host --node \"$NODE_NAME\" --yes"});
 }

@@ -26,7 +26,8 @@ TypedValue bind_address(std::string& host) {
 struct LlmPlanArguments : llm::PlanCommand {
   Options options() {
     return Options{{"MODEL", "", "A GGUF file, its URL, or a known name", &model, true},
-                   {"--quant", "TYPE", "Of a model given by name (default: Q4_K_M)", &quant}} +
+                   {"--quant", "TYPE", "The quantisation of a model that is given by name (default: Q4_K_M)",
+                    &quant}} +
            model_fit_options(gpus, fit, program) +
            Options{{"--root", "DIR", "Find the GPUs in the sys/ under this folder", &root},
                    format_option(json),
@@ -46,11 +47,11 @@ struct ServeArguments : llm::ServeCommand {
                 .help = "After --: more arguments for llama-server",
                 .target = &service.arguments,
                 .blank = Option::Blank::empty_allowed},
-               {"--yes", "", "Do it; without this, only show the plan", &yes},
+               {"--yes", "", "Carry out the plan; without it, the plan is only shown", &yes},
                {"--stop", "", "Stop and remove the servers", &stop},
                {"--bind", "ADDRESS", "Listen here (default: 127.0.0.1 on this machine, 0.0.0.0 on others)",
                 bind_address(service.bind)},
-               {"--api-key-file", "FILE", "On the nodes: the keys that clients must give",
+               {"--api-key-file", "FILE", "A file on the nodes with the keys that clients must give",
                 &service.api_key_file},
                no_key_option(no_key),
                {"--run-as", "USER", "The account of the system unit (default: the one that logs in)",
@@ -74,19 +75,20 @@ struct BalanceArguments : llm::BalanceCommand {
   cluster::TargetArguments targets;
 
   Options options() {
-    return Options{
-               {"SERVER", "", "HOST:PORT of a server, instead of nodes or beside them",
-                comma_list(addresses)},
-               {"--listen", "HOST:PORT", "Where nginx listens (default: 127.0.0.1:8000)",
-                listen_address(listen)},
-               {"--timeout", "TIME", "How long a server may be silent on a request (default: 1h)",
-                checked_by(require_unit, duration_in(timeout, 5s, 24h))},
-               {"--api-key-file", "FILE", "The keys that clients must give; the servers must take them too",
-                &api_key_file},
-               no_key_option(no_key),
-               {"--site", "", "Write a file for conf.d, not a whole nginx.conf", &site},
-               {"--install", "", "Put it in this machine's /etc/nginx/conf.d, and reload nginx", &install},
-               {"--yes", "", "With --install: do it; without this, only show the plan", &yes}} +
+    return Options{{"SERVER", "", "HOST:PORT of a server, instead of nodes or beside them",
+                    comma_list(addresses)},
+                   {"--listen", "HOST:PORT", "Where nginx listens (default: 127.0.0.1:8000)",
+                    listen_address(listen)},
+                   {"--timeout", "TIME", "How long a server may be silent on a request (default: 1h)",
+                    checked_by(require_unit, duration_in(timeout, 5s, 24h))},
+                   {"--api-key-file", "FILE",
+                    "The keys that clients must give; the servers must take them too", &api_key_file},
+                   no_key_option(no_key),
+                   {"--site", "", "Write a file for conf.d, not a whole nginx.conf", &site},
+                   {"--install", "",
+                    "Put the configuration in this machine's /etc/nginx/conf.d, and reload nginx", &install},
+                   {"--yes", "", "With --install: carry out the plan; without it, the plan is only shown",
+                    &yes}} +
            server_options(service, targets) + Options{format_option(json), output_option(output)};
   }
 

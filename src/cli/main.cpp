@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "cli/command.hpp"
+#include "cli/help.hpp"
 #include "cluster/scheduler.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
@@ -20,11 +21,11 @@ int main(int count, char** values) try {
   using namespace muster::cli;
   // A child that has gone must be an error to handle, not our end.
   std::signal(SIGPIPE, SIG_IGN);
-  const Command program{
+  Command program{
       .name = "muster",
       .summary = "Says in seconds whether GPU machines are fit to train on, and names the part that is not.",
       .examples = {"muster check", "muster check --hosts 'gpu[01-64]'", "muster burn --duration 15m",
-                   "nvidia-smi -q | muster judge -"},
+                   "muster diagnose --job 4711", "nvidia-smi -q | muster judge -"},
       .commands = {check_command(),    burn_command(),    accept_command(), judge_command(),
                    diagnose_command(), fabric_command(),  bench_command(),  topology_command(),
                    nodes_command(),    runs_command(),    report_command(), watch_command(),
@@ -32,6 +33,7 @@ int main(int count, char** values) try {
                    train_command(),    suite_command(),   tune_command(),   llm_command(),
                    allow_command()},
   };
+  program.commands.push_back(help_command(program));
   return dispatch(program, count, values);
 } catch (const muster::InputError& error) {
   return complain(error, 2);

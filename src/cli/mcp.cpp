@@ -22,26 +22,32 @@ struct McpArguments {
     return {
         {"--login", "[USER@]HOST[:PORT]", "The login node (default: $CLUSTER_HOST, or else this machine)",
          &login},
-        {"--ssh-config", "FILE", "SSH from this machine with this configuration", &settings.ssh_config},
-        {"--muster", "PROGRAM", "muster on the login node (default: this one; over SSH, 'muster')",
-         &settings.program},
+        {"--ssh-config", "FILE", "Use this SSH configuration file to reach the login node",
+         &settings.ssh_config},
+        {"--muster", "PROGRAM",
+         "The muster program on the login node (default: this one, or 'muster' over SSH)", &settings.program},
         {"--config", "FILE", "The cluster file, on the login node", &settings.cluster_file},
-        {"--file-root", "DIR", "Files under it may be read; repeatable (default: ~ and /var/log)",
+        {"--file-root", "DIR",
+         "Allow the files under this folder to be read. May be repeated (default: ~ and /var/log)",
          &settings.file_roots},
         {"--allow-load", "",
          "Add the tools that stress GPUs and the fabric, or start jobs and pods to check nodes", &load},
         {"--allow-changes", "", "Add draining, sbatch, scancel, and all verbs of scontrol and systemctl",
          &changes},
         {"--allow-commands", "", "Add run_command, which runs anything in the login node's shell", &commands},
-        {"--timeout", "TIME", "For a command other than muster's own (default: 60s)",
+        {"--timeout", "TIME", "How long a command other than muster's own may take (default: 60s)",
          duration_in(settings.timeout, 1s, 24h)},
-        {"--max-output", "BYTES", "For a tool's result (default: 65536)",
+        {"--max-output", "BYTES", "Cut a tool's result at this size (default: 65536)",
          size_in(settings.result_bytes, 4096, 16 << 20)},
         {"--mode", "MODE", "stdio (the default) or http", one_of_two(http, "stdio", "http")},
-        {"--host", "ADDRESS", "With --mode http: a loopback address (default: 127.0.0.1)", &host},
-        {"--port", "PORT", "With --mode http (default: 8080)", whole_number_in(port, 0, 65535)},
+        {"--host", "ADDRESS", "With --mode http: listen on this loopback address (default: 127.0.0.1)",
+         &host},
+        {"--port", "PORT", "With --mode http: listen on this port (default: 8080)",
+         whole_number_in(port, 0, 65535)},
         {"--token-file", "FILE",
-         "With --mode http: holds the token, and is made if need be (or set MUSTER_MCP_TOKEN)", &token_file}};
+         "With --mode http: read the token from this file, which is created if it is missing. Or set "
+         "MUSTER_MCP_TOKEN",
+         &token_file}};
   }
 
   int run() {

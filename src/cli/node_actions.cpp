@@ -8,6 +8,7 @@
 #include "health/repair/node_list.hpp"
 #include "health/repair/repair.hpp"
 #include "health/repair/report_answers.hpp"
+#include "util/host_list.hpp"
 #include "util/interrupt.hpp"
 
 namespace muster::cli {
@@ -22,7 +23,8 @@ struct NodeActionArguments {
   OutputArguments output;
 
   Options options() {
-    return Options{{"--yes", "", "Go ahead", &yes}} + target_options(targets) + output.options();
+    return Options{{"--yes", "", "Carry out the plan; without it, the plan is only shown", &yes}} +
+           target_options(targets) + output.options();
   }
 
   /// Reports what became of each step, even if the work ends in an error other than bad usage.
@@ -44,10 +46,11 @@ struct NodeActionArguments {
 };
 
 Option stored_run_option(std::string& name) {
-  return {"--run", "RUN", "The run to go by (default: last)", &name};
+  return {"--run", "RUN", "Act on this stored run (default: last)", &name};
 }
 Option evidence_option(std::string& folder) {
-  return {"--into", "DIR", fmt("Where the evidence goes (default: {})", usual_evidence_folder), &folder};
+  return {"--into", "DIR", fmt("Write the evidence into this folder (default: {})", usual_evidence_folder),
+          &folder};
 }
 std::string or_last(const std::string& run_name) { return run_name.empty() ? "last" : run_name; }
 
@@ -61,16 +64,19 @@ struct RetestArguments {
   TrafficArguments shared;
 
   Options options() {
-    return {{"--wait", "TIME", "How long a reboot may take, with any jobs that it waits for (default: 1h)",
-             duration_in(wait, 1s, 1e6s)},
-            {"--duration", "TIME", "How long the retest burns the GPUs (default: 2m)",
-             duration_in(burn, 1s, 24h)},
-            {"--via", "CARRIER", "For the fabric's retest: nccl, verbs or tcp, as in `muster fabric`",
-             choice_of<Carrier>(carrier)},
-            {"--interface", "NAME", "With --via tcp (default: that of the default route)", &interface},
-            {"--size", "SIZE", "Of NCCL's messages (default: 512M)", size_in(traffic.max_bytes, 1, 0x1p40)},
-            {"--env", "NAME=VALUE", "Set this for NCCL, whatever the profile and the node say",
-             &shared.environment}};
+    return {
+        {"--wait", "TIME", "How long a reboot may take, including the wait for running jobs (default: 1h)",
+         duration_in(wait, 1s, 1e6s)},
+        {"--duration", "TIME", "How long the retest burns the GPUs (default: 2m)",
+         duration_in(burn, 1s, 24h)},
+        {"--via", "CARRIER", "Retest the fabric with nccl, verbs or tcp, as in `muster fabric`",
+         choice_of<Carrier>(carrier)},
+        {"--interface", "NAME", "With --via tcp: use this interface (default: that of the default route)",
+         &interface},
+        {"--size", "SIZE", "The size of NCCL's messages (default: 512M)",
+         size_in(traffic.max_bytes, 1, 0x1p40)},
+        {"--env", "NAME=VALUE", "Set this NCCL variable, overriding the profile and the node's environment",
+         &shared.environment}};
   }
 
   health::RepairOptions repair_options(const cluster::Targets& nodes) const {
@@ -91,7 +97,8 @@ struct DrainArguments {
 
   Options options() {
     return Options{stored_run_option(run_name),
-                   {"--reason", "TEXT", "Hold the nodes of --hosts for this reason of your own, with no run",
+                   {"--reason", "TEXT",
+                    "Drain the nodes of --hosts for this reason of your own, whether or not they failed",
                     &reason}} +
            common.options() +
            Options{max_percent_option(percent),
@@ -116,13 +123,18 @@ struct DrainArguments {
   int hold() const {
     if (!run_name.empty() || reboot || percent)
       throw InputError(
-          "--reason holds nodes by your word alone, so it goes without --run, --reboot and --max-percent");
+          "--reason drains nodes without a run, so it cannot be used with --run, --reboot or --max-percent");
     return common.act([this](const cluster::Targets& /*nodes*/, const health::ActionOptions& actions) {
       const Strings named = health::named_by_hand(common.targets);
       if (named.empty()) throw InputError("--reason needs the nodes' names; add --hosts");
       const auto scheduler =
           health::with_scheduler(common.targets, Backend::none, *actions.history).scheduler();
-      return health::drain_manually(named, reason, *scheduler, actions);
+      health::Decision held = health::drain_manually(named, reason, *scheduler, actions);
+      if (actions.yes && !held.plan.empty()) {
+        actions.say(fmt("When the work is done, check the nodes and then run: {}\n",
+                        shell_words({"muster", "nodes", "resume", "--hosts", fold_names(named), "--yes"})));
+      }
+      return held;
     });
   }
 
@@ -144,7 +156,7 @@ struct NodeRepairArguments {
 
   Options options() {
     return common.options() +
-           Options{{"--reboot", "", "Begin with a reboot, whatever is due short of a replacement", &reboot},
+           Options{{"--reboot", "", "Begin with a reboot, unless a part must be replaced", &reboot},
                    evidence_option(folder)} +
            retest.options() + retest.shared.probe.passive_options();
   }
@@ -187,7 +199,8 @@ struct VendorReportArguments {
 
   Options options() {
     Option by_run = stored_run_option(run_name);
-    by_run.help = "The run to go by (default: the latest fault of each of --hosts, or else the last run)";
+    by_run.help =
+        "Report this stored run (default: the latest fault of each of --hosts, or else the last run)";
     return Options{by_run} + common.options() +
            Options{evidence_option(folder),
                    {"--status", "", "Send nothing; show what Azure has answered to earlier reports", &status},
@@ -236,14 +249,15 @@ Command drain_command() {
 Command repair_command() {
   return make_command<NodeRepairArguments>(
       "repair",
-      "Reset, reboot or report the nodes that muster holds, retest them under load, and resume them",
+      "Reset, reboot or report the nodes that muster drained, retest them under load, and resume them",
       {"muster nodes repair --slurm", "muster nodes repair --hosts gpu017 --duration 15m --yes",
        "muster nodes repair --kube --namespace muster --image REGISTRY/muster-probe:0.1.0 --yes"});
 }
 
 Command resume_command() {
   return make_command<ResumeArguments>(
-      "resume", "Put nodes that muster drained back, if later runs prove their faults gone",
+      "resume",
+      "Return nodes that muster drained to service, if later checks prove that their faults are gone",
       {"muster check --hosts gpu017 && muster nodes resume --yes"});
 }
 

@@ -17,7 +17,9 @@ struct NodeListArguments {
 
   Options options() {
     Option lately = since_option(since);
-    lately.help = "Only nodes that are held, or have had an incident since this long ago (7d) or this date";
+    lately.help =
+        "List only the nodes that are drained, or have had an incident within this time (such as 7d) or "
+        "since this date";
     return target_options(targets) + Options{lately} + output.options();
   }
 
@@ -45,8 +47,9 @@ struct RecordArguments {
 
   Options options(const char* about_note) {
     Options reach = history_target_options(targets);
-    reach[0].help = "These nodes, in place of NODE";
-    return Options{{"NODE", "", "As the runs name it", &node}, {"--note", "TEXT", about_note, &note, true}} +
+    reach[0].help = "Record it for these nodes, in place of NODE";
+    return Options{{"NODE", "", "The node, by the name that reports give it", &node},
+                   {"--note", "TEXT", about_note, &note, true}} +
            reach;
   }
 
@@ -68,7 +71,9 @@ struct RepairedArguments {
 
   Options options() {
     return record.options("What was done") +
-           Options{{"--component", "NAME", "Only this part's faults, counters and past speeds", &component}};
+           Options{{"--component", "NAME",
+                    "Clear only the faults, counters and past speeds of this part, such as gpu3",
+                    &component}};
   }
 
   int run() const {

@@ -1,11 +1,10 @@
-
 #include <CLI/CLI.hpp>
 
 #include "cli/argument_checks.hpp"
 #include "cli/command.hpp"
+#include "cli/help.hpp"
+#include "cli/mistakes.hpp"
 #include "util/console.hpp"
-#include "util/files.hpp"
-#include "util/format.hpp"
 
 namespace muster::cli {
 namespace {
@@ -16,7 +15,7 @@ CLI::Option* add_typed_option(CLI::App& app, const Option& option, const TypedVa
     for (const std::string& value : values) store(before(option.names, ","), value);
     return true;
   };
-  CLI::Option* added = app.add_option(option.names, store_all, option.help);
+  CLI::Option* added = app.add_option(option.names, store_all);
   if (typed.repeats) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (typed.repeats && !option.names.starts_with('-')) added->expected(-1);
   return added;
@@ -33,7 +32,7 @@ TypedValue typed_value_of(const Option& option) {
 
 void add_option(CLI::App& app, const Option& option) {
   if (auto* const* flag = std::get_if<bool*>(&option.target)) {
-    app.add_flag(option.names, **flag, option.help);
+    app.add_flag(option.names, **flag);
     return;
   }
   CLI::Option* added = add_typed_option(app, option, typed_value_of(option));
@@ -43,45 +42,17 @@ void add_option(CLI::App& app, const Option& option) {
 
 void describe(CLI::App& app, const Command& command, const Strings& arguments, const Command*& chosen) {
   for (const Option& option : command.options) add_option(app, option);
-  app.add_flag_callback("--debug", enable_debug_log,
-                        "Print each external command, its duration and its exit status");
-  std::string footer = "Examples:\n  " + join(command.examples, "\n  ");
-  if (app.get_parent() == nullptr) {
-    footer +=
-        "\n\nExit codes: 0 fit, 1 a fault was found or the work failed, 2 bad usage or input, 3 could not "
-        "tell.";
-  }
-  app.footer(footer);
+  app.add_flag_callback("--debug", enable_debug_log);
+  app.formatter_fn([&command](const CLI::App* /*app*/, const std::string& path, CLI::AppFormatMode /*mode*/) {
+    return help_text(command, path);
+  });
   for (const Command& inner : command.commands) {
-    CLI::App* const added = app.add_subcommand(inner.name, inner.summary);
+    CLI::App* const added = app.add_subcommand(inner.name);
     // Describing every command would take several milliseconds of each start.
     if (contains(arguments, inner.name)) describe(*added, inner, arguments, chosen);
   }
   app.require_subcommand(command.run ? 0 : 1, command.commands.empty() ? 0 : 1);
   if (command.run) app.callback([&] { chosen = &command; });
-}
-
-/// Finds the first argument that is no command or option where it stands.
-std::string explain_mistake(const Command& program, const Strings& arguments) {
-  const Command* command = &program;
-  std::string path = program.name;
-  for (const std::string& argument : arguments) {
-    Strings known{"--help", "--debug"};
-    for (const Command& inner : command->commands) known.push_back(inner.name);
-    for (const Option& option : command->options) {
-      for (const std::string_view name : split(option.names, ',')) known.emplace_back(name);
-    }
-    const std::string name(before(argument, "="));
-    const auto inner = std::ranges::find(command->commands, argument, &Command::name);
-    if (inner != command->commands.end()) {
-      command = &*inner;
-      path += " " + argument;
-    } else if ((name.starts_with("--") || !command->run) && !contains(known, name)) {
-      return fmt("`{}` has no {} '{}'{}", path, name.starts_with('-') ? "option" : "command", printable(name),
-                 suggestion(name, known));
-    }
-  }
-  return "";
 }
 
 }  // namespace
@@ -94,7 +65,6 @@ Options operator+(Options first, const Options& second) {
 int dispatch(const Command& program, int count, char** values) {
   CLI::App app(program.summary, program.name);
   app.set_version_flag("--version", "muster " MUSTER_VERSION);
-  app.get_formatter()->column_width(28);
   const Command* chosen = nullptr;
   const Strings arguments(values + 1, values + count);
   describe(app, program, arguments, chosen);

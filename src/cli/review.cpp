@@ -46,7 +46,7 @@ struct NodeStoryArguments {
     std::erase_if(where, [](const Option& option) {
       return contains(Strings{"--hosts", "--hostfile", "--all", "--partition", "--selector"}, option.names);
     });
-    return Options{{"NODE", "", "As the scheduler or the runs name it", &node, true},
+    return Options{{"NODE", "", "The node, by the name that the scheduler or a report gives it", &node, true},
                    since_option(since, "90d")} +
            where + output.options();
   }
@@ -78,7 +78,7 @@ Command report_command() {
 
 Command node_story_command() {
   return make_command<NodeStoryArguments>(
-      "show", "Tell one node's story: who holds it and why, its parts, incidents, repairs and trends",
+      "show", "Show one node's history: who drained it and why, its parts, incidents, repairs and trends",
       {"muster nodes show gpu017"});
 }
 

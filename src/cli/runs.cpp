@@ -16,7 +16,7 @@ namespace muster::cli {
 namespace {
 
 Option run_argument(std::string& name) {
-  return {"RUN", "", "An id, its last part, or 'last' (the default)", &name};
+  return {"RUN", "", "A run's id, the last part of that id, or 'last' (the default)", &name};
 }
 
 struct HistoryListArguments {
@@ -81,7 +81,8 @@ struct DiffArguments {
   OutputArguments output;
 
   Options options() {
-    return Options{{"EARLIER", "", "A run", &earlier, true}, run_argument(later)} + output.options();
+    return Options{{"EARLIER", "", "The earlier run", &earlier, true}, run_argument(later)} +
+           output.options();
   }
 
   int run() const {
@@ -116,11 +117,12 @@ struct PruneArguments {
   OutputArguments output;
 
   Options options() {
-    return Options{{"--keep", "TIME", "This once, keep the runs of this long, such as 30d",
+    return Options{{"--keep", "TIME",
+                    "Keep only the runs that are newer than this, such as 30d. It applies this once",
                     checked_by(require_clear_retention, duration_in(this_once.age, 0s, 1e10s))},
-                   {"--max-runs", "N", "This once, keep at most this many",
+                   {"--max-runs", "N", "Keep at most this many runs. It applies this once",
                     whole_number_in(this_once.runs, 1, 1e9)},
-                   {"--yes", "", "Go ahead", &yes},
+                   {"--yes", "", "Delete the runs; without it, they are only listed", &yes},
                    config_option(config)} +
            output.options();
   }
@@ -144,7 +146,7 @@ struct PruneArguments {
 Command runs_command() {
   return {
       .name = "runs",
-      .summary = "Look at the history",
+      .summary = "List, show and compare the stored runs",
       .examples = {"muster runs list", "muster runs show last"},
       .commands = {
           listing_command("list", "List the stored runs, the newest first",
@@ -163,7 +165,7 @@ Command runs_command() {
                           {.list = actions_in}),
           make_command<PruneArguments>(
               "prune",
-              "Delete old runs that no fault or repair needs, and make muster.yaml's retention the history's",
+              "Delete old runs that no fault or repair needs, and adopt the retention that muster.yaml sets",
               {"muster runs prune --keep 30d --yes"})}};
 }
 

@@ -20,15 +20,18 @@ struct SuiteArguments {
 
   Options options() {
     return Options{{"FILE", "", "The suite file", &file, true},
-                   {"--source", "DIR", "Find what it copies from here (default: the file's folder)", &source},
+                   {"--source", "DIR",
+                    "Take the files that the suite copies from this folder (default: the file's folder)",
+                    &source},
                    {"--set", "NAME=VALUE", "Change a variable that the file declares under 'env'", &settings},
-                   {"--step", "NAME", "Only this step, after the set-up; may be repeated", &steps}} +
+                   {"--step", "NAME", "Run only this step, after the set-up. May be repeated", &steps}} +
            target_options(targets) +
            Options{{"--identity", "FILE", "The SSH key for the nodes", &credentials.identity},
                    {"--jump-identity", "FILE", "The SSH key for the jump host", &credentials.jump_identity},
                    {"--known-hosts", "FILE", "The host keys of the nodes and the jump host",
                     &credentials.known_hosts},
-                   {"--wait", "TIME", "For a login or for Slurm (default: 30s), or for pods (20m)",
+                   {"--wait", "TIME",
+                    "How long to wait for a login or for Slurm (default: 30s), or for pods (default: 20m)",
                     duration_in(start_timeout, 1s, 7 * 24h)}} +
            probe.options();
   }
@@ -55,12 +58,14 @@ struct SuitePlanArguments {
   Options options() {
     Options usual = shared.options();
     std::erase_if(usual, [](const Option& option) { return option.names == "--profile"; });
-    return usual + Options{{"--profile", "NAME|FILE", "Plan offline, for nodes of this type", &profile},
-                           {"--nodes", "N",
-                            "With --profile: this many (default: the fewest that the file needs, or 2)",
-                            whole_number_in(node_count, 1, 4096)},
-                           format_option(json),
-                           output_option(shared.output)};
+    return usual +
+           Options{
+               {"--profile", "NAME|FILE", "Plan offline, for nodes of this type", &profile},
+               {"--nodes", "N",
+                "With --profile: plan for this many nodes (default: the fewest that the file needs, or 2)",
+                whole_number_in(node_count, 1, 4096)},
+               format_option(json),
+               output_option(shared.output)};
   }
 
   int run() const {
@@ -80,15 +85,16 @@ struct SuiteRunArguments : suite::SuiteRunOptions {
 
   Options options() {
     return shared.options() +
-           Options{{"--results", "DIR", "For logs, artefacts and reports (default: muster-results/RUN)",
-                    &results},
-                   {"--keep-going", "", "Run the other steps after one has failed", &keep_going},
-                   {"--new-baseline", "", "Compare later benchmarks with this run's, not with earlier ones",
-                    &new_baseline},
-                   {"--yes", "", "Go ahead; without it, only the plan is shown", &yes},
-                   {"--format", "FORMAT", "text, json, junit or html (default: text)",
-                    choice_of<suite::ReportFormat>(format)},
-                   output_option(shared.output)};
+           Options{
+               {"--results", "DIR",
+                "Write logs, artefacts and reports into this folder (default: muster-results/RUN)", &results},
+               {"--keep-going", "", "Run the other steps after one has failed", &keep_going},
+               {"--new-baseline", "", "Compare later benchmarks with this run's, not with earlier ones",
+                &new_baseline},
+               {"--yes", "", "Go ahead; without it, only the plan is shown", &yes},
+               {"--format", "FORMAT", "text, json, junit or html (default: text)",
+                choice_of<suite::ReportFormat>(format)},
+               output_option(shared.output)};
   }
 
   int run() const {

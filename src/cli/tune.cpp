@@ -18,7 +18,8 @@ struct SettingFlag {
 };
 
 constexpr std::array setting_flags{
-    SettingFlag{"power-cap", "WATTS", "Or default, max, or a share of the default such as 85%"},
+    SettingFlag{"power-cap", "WATTS",
+                "The power limit: watts, default, max, or a share of the default such as 85%"},
     SettingFlag{"level", "LEVEL", "AMD: auto, low, high, manual, profile_standard or profile_peak"},
     SettingFlag{"profile", "NAME", "AMD: a power profile that the card lists, such as COMPUTE"},
     SettingFlag{"core-clock", "MHZ", "AMD: the highest core clock; needs OverDrive"},
@@ -45,9 +46,10 @@ struct TuneArguments {
   }
   Options yes_option() { return {{"--yes", "", "Go ahead; without it, only show the plan", &yes}}; }
   Options scope() {
-    return {{"--gpu", "ADDRESS", "Only this card, by PCI address, and not the host; may be repeated",
+    return {{"--gpu", "ADDRESS", "Tune only the card at this PCI address, and not the host. May be repeated",
              comma_list(cards)},
-            {"--persist", "", "Set the same at each boot, by a systemd unit and a udev rule", &persist}};
+            {"--persist", "", "Apply the same settings at each boot, with a systemd unit and a udev rule",
+             &persist}};
   }
   Options settings() {
     Options options{
@@ -108,7 +110,10 @@ Command tune_command() {
        duration_in(arguments->wait, 0s, 1h)}};
   const Options fans{
       {"--target-temp", "C", "The temperature that the firmware holds the card to", &arguments->target},
-      {"--curve", "POINTS", "Instead: C:PERCENT of the hot spot for each point, or auto", &arguments->curve}};
+      {"--curve", "POINTS",
+       "Set a fan curve in place of a target: C:PERCENT for each point, by the hot spot's temperature, or "
+       "auto",
+       &arguments->curve}};
   return {.name = "tune",
           .summary = "Set this machine's GPUs and host up for compute, and put them back",
           .examples = {"muster tune plan", "sudo muster tune apply --persist --yes",

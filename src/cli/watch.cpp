@@ -31,21 +31,29 @@ struct WatchArguments {
   std::string path;
 
   Options options() {
-    return Options{
-               {"--listen", "HOST:PORT", fmt("Serve here (default: 127.0.0.1:{})", health::watch_port),
-                listen_address(listen)},
-               {"--interval", "TIME", "Between surveys (default: 15s; 30s for a fleet)",
-                duration_in(interval, 100ms, 1h)},
-               {"--debounce", "N", "Surveys that must show a finding; 2N-1 clear it (default: 2)",
-                whole_number_in(debounce, 1, 100)},
-               {"--webhook", "URL", "Post each change here; keep a secret URL in $MUSTER_WEBHOOK", &webhook},
-               {"--drain", "", "Drain the nodes that fail, as `muster nodes drain` does", &drain},
-               max_percent_option(drain_percent),
-               {"--yes", "", "Go ahead with those drains", &yes}} +
-           target_options(targets) + probe.options() +
+    Options where = target_options(targets);
+    std::ranges::find(where, "--slurm", &Option::names)->help =
+        "Watch Slurm's nodes. They are reached over SSH, or inside an allocation by a job step";
+    return Options{{"--listen", "HOST:PORT",
+                    fmt("Serve the metrics and the page at this address (default: 127.0.0.1:{})",
+                        health::watch_port),
+                    listen_address(listen)},
+                   {"--interval", "TIME", "How often to run the checks (default: 15s, or 30s for a fleet)",
+                    duration_in(interval, 100ms, 1h)},
+                   {"--debounce", "N",
+                    "Raise a finding once it has been seen N times, and clear it once it has been absent "
+                    "2N-1 times in a row (default: 2)",
+                    whole_number_in(debounce, 1, 100)},
+                   {"--webhook", "URL",
+                    "Post each change to this URL. If the URL is a secret, set $MUSTER_WEBHOOK instead",
+                    &webhook},
+                   {"--drain", "", "Drain the nodes that fail, as `muster nodes drain` does", &drain},
+                   max_percent_option(drain_percent),
+                   {"--yes", "", "Carry out those drains; without it, only their plans are shown", &yes}} +
+           where + probe.options() +
            Options{{"--format", "FORMAT", "Print changes as lines of text or json (default: text)",
                     one_of_two(json, "text", "json")},
-                   {"-o,--output", "FILE", "Append them to this file", &path}};
+                   {"-o,--output", "FILE", "Append the changes to this file", &path}};
   }
 
   int run() const {

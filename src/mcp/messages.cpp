@@ -74,6 +74,7 @@ bool is_stateless(const Json& request, const Peer& peer) {
     match_header("MCP-Protocol-Version", peer.mirror->revision, revision);
     match_header("Mcp-Method", peer.mirror->method, method);
     if (method == "tools/call") match_header("Mcp-Name", peer.mirror->name, member(params, "name"));
+    if (method == "resources/read") match_header("Mcp-Name", peer.mirror->name, member(params, "uri"));
   }
   const auto& named = revision.get_ref<const std::string&>();
   if (begins_with_initialize(named) && method != "server/discover") return false;

@@ -17,6 +17,8 @@ inline constexpr int parse_error = -32700;
 inline constexpr int invalid_request = -32600;
 inline constexpr int method_not_found = -32601;
 inline constexpr int invalid_params = -32602;
+/// Only before the stateless revision, which has invalid_params for it.
+inline constexpr int resource_not_found = -32002;
 inline constexpr int header_mismatch = -32020;
 inline constexpr int unsupported_revision = -32022;
 }  // namespace code

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "mcp/catalog.hpp"
+#include "mcp/manual.hpp"
 #include "mcp/messages.hpp"
 #include "mcp/results.hpp"
 #include "util/format.hpp"
@@ -66,6 +67,23 @@ Json initialize(const Json& params, Peer& peer) {
   return result;
 }
 
+/// Before the stateless revision, an error status other than 400 means that the session is lost.
+ProtocolError method_error(bool stateless, int number, const std::string& why, int status = 400) {
+  return {number, why, {}, stateless ? status : 200};
+}
+
+Json read_resource(const Json& params, bool stateless) {
+  if (!member(params, "uri").is_string())
+    throw method_error(stateless, code::invalid_params, "resources/read takes a uri");
+  const std::string uri = string_in(params, "uri");
+  Json contents = read_manual_page(uri);
+  if (contents.is_null()) {
+    throw method_error(stateless, stateless ? code::invalid_params : code::resource_not_found,
+                       fmt("There is no resource '{}'; resources/list names them", printable(uri, 200)));
+  }
+  return {{"contents", std::move(contents)}};
+}
+
 }  // namespace
 
 class Server::State {
@@ -115,34 +133,41 @@ class Server::State {
   }
 
  private:
+  /// The answer to a method that asks for a list or a page; null for any other.
+  Json fixed_content(const Json& method, const Json& params, bool stateless) const {
+    if (method == "resources/read") return read_resource(params, stateless);
+    Json list;
+    if (method == "tools/list") list["tools"] = catalog_.descriptions();
+    if (method == "resources/list") list["resources"] = list_manual_pages();
+    if (method == "resources/templates/list") list["resourceTemplates"] = Json::array();
+    if (!list.is_null() && !member(params, "cursor").is_null())
+      throw method_error(stateless, code::invalid_params, "The list has only one page");
+    return list;
+  }
+
   Reply answer(const Json& request, bool stateless, Peer& peer) {
     const Json& method = request["method"];
     const Json& params = member(request, "params");
-    // Before the stateless revision, an error status other than 400 means that the session is lost.
-    const auto fail = [&](int number, const std::string& why, int status) {
-      return ProtocolError{number, why, {}, stateless ? status : 200};
-    };
     Json result = Json::object();
     if (method == "tools/call") {
       const Json& arguments = member(params, "arguments");
       if (!member(params, "name").is_string() || !(arguments.is_null() || arguments.is_object()))
-        throw fail(code::invalid_params, "tools/call takes a name, and arguments as an object", 400);
+        throw method_error(stateless, code::invalid_params,
+                           "tools/call takes a name, and arguments as an object");
       if (const Expected<> offered = catalog_.offers(string_in(params, "name")); !offered)
-        throw fail(code::invalid_params, offered.error(), 400);
+        throw method_error(stateless, code::invalid_params, offered.error());
       return start_call(request, stateless, peer);
     }
-    if (method == "tools/list") {
-      if (!member(params, "cursor").is_null())
-        throw fail(code::invalid_params, "The list has only one page", 400);
-      result["tools"] = catalog_.descriptions();
-      if (stateless) result = cacheable(std::move(result));
+    if (Json content = fixed_content(method, params, stateless); !content.is_null()) {
+      result = stateless ? cacheable(std::move(content)) : std::move(content);
     } else if (method == "server/discover") {
       result = cacheable(introduction());
       result["supportedVersions"] = all_revisions();
     } else if (method == "initialize" && !stateless) {
       result = initialize(params, peer);
     } else if (method != "ping" || stateless) {
-      throw fail(code::method_not_found, "Method not found: " + printable(text_of(method), 80), 404);
+      throw method_error(stateless, code::method_not_found,
+                         "Method not found: " + printable(text_of(method), 80), 404);
     }
     return {.text = result_text(request["id"], std::move(result), stateless),
             .opens_session = method == "initialize"};

@@ -15,15 +15,20 @@ namespace {
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\0' || (c >= '\t' && c <= '\r'); }
 
+/// Swapping two neighbouring letters counts as one edit, since it is one slip of the fingers.
 size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> earlier(to.size() + 1);
+  std::vector<size_t> previous(to.size() + 1);
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
+  const auto same = [&](size_t i, size_t j) { return to_lower(from[i - 1]) == to_lower(to[j - 1]); };
+  for (size_t i = 1; i <= from.size(); ++i) {
+    earlier.swap(previous);
+    previous.swap(row);
+    row[0] = i;
     for (size_t j = 1; j <= to.size(); ++j) {
-      const size_t replace = diagonal + (to_lower(letter) == to_lower(to[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+      row[j] = std::min({previous[j - 1] + (same(i, j) ? 0 : 1), previous[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) row[j] = std::min(row[j], earlier[j - 2] + 1);
     }
   }
   return row.back();
@@ -234,9 +239,14 @@ std::optional<std::string> closest_choice(std::string_view word, const Strings& 
   word = word.substr(0, 100);
   const auto distance = [&](const std::string& choice) { return edit_distance(word, choice); };
   const auto nearest = std::ranges::min_element(choices, {}, distance);
-  if (nearest == choices.end() || distance(*nearest) > std::max<size_t>(2, word.size() / 3))
-    return std::nullopt;
-  return *nearest;
+  // With more edits a short word becomes another real one: fp8 is no slip for fp16.
+  const size_t most_edits = 1 + (word.size() / 9);
+  if (nearest != choices.end() && distance(*nearest) <= most_edits) return *nearest;
+  const auto completes = [&](const std::string& choice) {
+    return word.size() >= 3 && choice.starts_with(word);
+  };
+  if (std::ranges::count_if(choices, completes) != 1) return std::nullopt;
+  return *std::ranges::find_if(choices, completes);
 }
 
 std::string suggestion(std::string_view word, const Strings& choices) {

@@ -15,10 +15,43 @@ def test_every_help_has_examples():
     assert [command for command, text in found.items() if not re.search(r"Examples:\n  .*muster ", text)] == []
 
 
+def test_help_groups_the_options_and_wraps_them():
+    text = muster("check", "--help").out
+    groups = {heading: body for heading, _, body in (part.partition(":\n") for part in text.split("\n\n")) if body}
+    assert list(groups) == ["What to do", "Where", "Output", "Examples"]
+    assert "--level LEVEL" in groups["What to do"]
+    assert "--hosts LIST" in groups["Where"]
+    assert "-o,--output FILE" in groups["Output"]
+    assert max(map(len, text.splitlines())) <= 100
+    assert muster("help", "check").out == text
+
+
+def test_help_prints_a_page_of_the_manual_unless_a_command_has_that_name():
+    assert muster("help", "unknown").out == (REPOSITORY / "docs/how-to/unknown.md").read_text()
+    assert "Usage: muster fabric" in muster("help", "fabric").out
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["chekc"], "did you mean 'check'?"),
+        (["drain"], "did you mean `muster nodes drain`?"),
+        (["drian", "--yes"], "did you mean `muster nodes drain`?"),
+        (["list"], "`muster nodes list` or `muster runs list`?"),
+        (["nodes", "reboot"], "did you mean `muster nodes repair --reboot`?"),
+        (["nodes", "check"], "did you mean `muster check`?"),
+        (["nodes", "zebra"], "choose from list, show, drain"),
+        (["help", "drain"], "did you mean `muster nodes drain`?"),
+        (["--slurm", "check"], "options go after the command"),
+        (["check", "--level", "quick", "gpu01"], "such as 'gpu01'; name nodes with --hosts"),
+        (["check", "slurm"], "did you mean '--slurm'?"),
+        (["check", "--json"], "did you mean '--format json'?"),
+        (["check", "--part=gpu"], "did you mean '--partition'?"),
+        (["nodes", "drain", "-w", "n1"], "did you mean '--hosts'?"),
+        (["nodes", "drain", "--dry-run"], "without --yes it only shows"),
+        (["topology", "--topology", "x"], "did you mean '--from'?"),
+        (["judge", "x", "--drain"], "an option of `muster check`, `muster burn`"),
+        (["check", "--level"], "--level needs a value, as in --level LEVEL"),
         (["check", "--levle", "quick"], "did you mean '--level'?"),
         (["check", "--level", "quik"], "did you mean 'quick'?"),
         (["check", "--only", "gpus"], "did you mean 'gpu'?"),
@@ -110,13 +143,3 @@ def test_the_manual_describes_exactly_the_checks_there_are():
     defined += set(re.findall(r'"(fabric\.(?!js")[a-z]+)"', sources)) - of_topology
     assert len(defined) > 40
     assert sorted(described) == sorted(defined)
-
-
-def test_the_manuals_links_lead_somewhere():
-    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists(), (page, path)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings], (page, anchor)

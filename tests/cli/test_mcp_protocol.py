@@ -85,6 +85,20 @@ def test_the_sdk_calls_follows_progress_and_cancels(sdk, transport, mode, tmp_pa
         assert sdk("run_command", command="echo $MUSTER_MCP_TOKEN alive")["stdout"] == "alive\n"
 
 
+@pytest.mark.parametrize(
+    ("transport", "mode", "absent"), [("http", "auto", -32602), ("stdio", "auto", -32602), ("stdio", "legacy", -32002)]
+)
+def test_the_sdk_reads_the_guides_as_resources(sdk, transport, mode, absent):
+    with connected(sdk, transport, mode):
+        listed = {page["uri"]: page for page in sdk.order(do="list-resources")["resources"]}
+        guides = {f"muster://docs/how-to/{path.name}" for path in (REPOSITORY / "docs/how-to").glob("*.md")}
+        assert guides <= listed.keys()
+        assert all(page["title"] and page["description"] for page in listed.values())
+        (content,) = sdk.order(do="read", uri="muster://docs/how-to/unknown.md")["contents"]
+        assert content["text"] == (REPOSITORY / "docs/how-to/unknown.md").read_text()
+        assert sdk.order(do="read", uri="muster://docs/how-to/absent.md")["error"]["code"] == absent
+
+
 @pytest.mark.parametrize("revision", MODES.values())
 def test_the_published_schemas_can_refuse(revision):
     capture("schemas")
@@ -163,7 +177,7 @@ def test_bad_messages_get_errors_and_the_server_lives_on():
             assert client.read()["error"]["code"] == code, message[:80]
         assert "did you mean 'slurm'" in client.ask("tools/call", name="slrum")["error"]["message"]
         assert client.ask("tools/call", name="slurm", arguments=[])["error"]["code"] == -32602
-        assert client.ask("resources/list")["error"]["code"] == -32601
+        assert client.ask("prompts/list")["error"]["code"] == -32601
 
 
 def test_any_damage_to_a_request_is_survived():

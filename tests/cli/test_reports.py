@@ -203,3 +203,21 @@ def test_a_host_name_that_is_no_utf_8_and_holds_markup(machine, kind):
         assert labels["kernel"] == '<b>"a\ufffd\ufffd\ufffd\n\\&'
     else:
         assert Page(out).texts["h1"].startswith('<b>"a')
+
+
+def test_actions_leave_their_column_when_a_message_is_too_long_for_it():
+    def lines(why):
+        nodes = [Node("n1", gpus=1), Node("n2", gpus=1)]
+        nodes[0].find("gpu0", "gpu.ecc.uncorrected")[0]["value"] = 2
+        nodes[1].unreachable(why)
+        return [line for line in report("text", nodes).out.splitlines() if line.startswith(("FAIL", "UNKNOWN"))]
+
+    failed, unknown = lines("no answer")
+    assert failed.index("drain") == unknown.index("check again")
+    failed, unknown = lines("no answer" + ", and none again" * 6)
+    assert failed.endswith("reset  [drain, reset the GPU]")
+    assert unknown.endswith("none again  [check again]")
+
+
+def test_two_nodes_are_both():
+    assert report("text", [Node("n1"), Node("n2")]).out.startswith("Both nodes are fit to train on")

@@ -61,7 +61,7 @@ chmod +x boot
 # A node that is merely down gets jobs again as soon as it answers, as on CycleCloud.
 sed -i 's/^ReturnToService=.*/ReturnToService=2/' slurm.conf
 # What the manual says to set beside the hook.
-grep -E '^(PrologFlags|SchedulerParameters)=' "$here/../../docs/how-to/fleet.md" >>slurm.conf
+grep -E '^(PrologFlags|SchedulerParameters)=' "$here/../../docs/how-to/slurm.md" >>slurm.conf
 
 # Only root, SlurmUser and the administrators in slurmdbd may change a node's state.
 bash "$here/accounting.sh" ada,bob

@@ -15,13 +15,13 @@ ALONE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", 
 ALONE += ["--regid=65534", "--clear-groups", "timeout", "--signal=KILL", "3", "env", "-i", "PATH=/absent"]
 # What it may find missing there. Anything else with exit code 2 is a mistake in the example.
 ABSENT = "No such file|does not exist|there is no (file|dataset)|on the PATH|holds no (sys|job)|has no card"
-ABSENT += "|did not check gpu|of a node .gpu017|has reached gpu017|which scheduler|/shared.*Permission denied"
+ABSENT += "|did not check gpu|nothing is known of a node|has reached gpu017|which scheduler|/shared.*Permission denied"
 
 
 def examples():
     texts = [text.partition("Examples:")[2] for _, text in helps()]
-    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*/*.md")]:
-        texts += re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
+    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]:
+        texts += re.findall(r"^ *```sh\n(.*?)^ *```", page.read_text(), re.M | re.S)
         texts += re.findall(r"^\$ (.*)", page.read_text(), re.M)
     found = set()
     for line in "\n".join(texts).replace("\\\n", " ").splitlines():
@@ -67,6 +67,8 @@ def run(place, arguments):
     }
     if arguments[0] == "cluster" and arguments[1] != "init":
         subprocess.run([*program, "cluster", "init", "--on=aks"], check=True, **options)
+    elif "--all" in arguments:
+        subprocess.run([*program, "cluster", "init", "--on=metal"], check=True, **options)
     if arguments[0] in ("runs", "nodes"):
         subprocess.run([*program, "check", "--level=quick"], check=False, **options)
         arguments = ["last" if word == "7f3a" else word for word in arguments]

@@ -39,6 +39,8 @@ def check_message(message, revision):
     kinds = {
         "content": "CallToolResult",
         "tools": "ListToolsResult",
+        "resources": "ListResourcesResult",
+        "contents": "ReadResourceResult",
         "protocolVersion": "InitializeResult",
         "supportedVersions": "DiscoverResult",
     }

@@ -53,6 +53,13 @@ async def main():
                     answer = {"revision": client.protocol_version} | plain(await client.list_tools())
                 case {"do": "call"}:
                     answer = await call(client, order)
+                case {"do": "list-resources"}:
+                    answer = plain(await client.list_resources())
+                case {"do": "read", "uri": uri}:
+                    try:
+                        answer = plain(await client.read_resource(uri))
+                    except MCPError as error:
+                        answer = {"error": plain(error.error)}
                 case _:
                     answer = await stack.aclose()
             print(json.dumps(answer), flush=True)

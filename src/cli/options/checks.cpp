@@ -13,38 +13,48 @@ Option root_option(std::string& root) {
   return {"--root", "DIR", "Read sys/, proc/, dev/ and etc/ under this folder of each node", &root};
 }
 
+Option passive_timeout_option(Seconds& timeout) {
+  return {"--timeout", "TIME",
+          "How long to wait for each passive check (default: 10s). A login or an allocation may take 3 times "
+          "as long",
+          duration_in(timeout, 100ms, 1h)};
+}
+
 }  // namespace
 
 Options standards_options(health::StandardsArguments& arguments) {
-  return {profile_option(arguments.profile),
-          {"--nhc", "FILE", "Check what this NHC configuration does; its commands are run on the nodes",
-           &arguments.nhc_file},
-          {"--only", "GROUP,..", "Only these groups or checks: host, kernel, gpu, nvlink, ib, net, storage",
-           comma_list(arguments.selection.only)},
-          {"--skip", "GROUP,..", "Not these groups or checks", comma_list(arguments.selection.skip)},
-          {"--strict", "", "Exit 1 on warnings, and 3 on checks skipped for lack of permission or a library",
-           &arguments.strict}};
+  return {
+      profile_option(arguments.profile),
+      {"--nhc", "FILE", "Also apply the checks of this NHC file. Its commands are run on the nodes",
+       &arguments.nhc_file},
+      {"--only", "GROUP,..",
+       "Run only these checks or groups: host, kernel, gpu, nvlink, ib, net, storage, and for files also "
+       "fabric and train. `muster help checks` lists the checks",
+       comma_list(arguments.selection.only)},
+      {"--skip", "GROUP,..", "Leave out these checks or groups", comma_list(arguments.selection.skip)},
+      {"--strict", "",
+       "Exit with 1 on a warning, and with 3 if a check was skipped for lack of permission or of a library",
+       &arguments.strict}};
 }
 
 Option max_percent_option(std::optional<double>& percent) {
   return {"--max-percent", "N",
-          "The most of the scheduler's nodes that muster may hold (default: 10; a third for dead hardware)",
+          "Keep at most this percentage of the scheduler's nodes drained (default: 10, or a third of them "
+          "for lost GPUs and uncorrected memory errors)",
           number_in_range(percent, 0, 100)};
 }
 
 Options ProbeArguments::options() {
-  return Options{
-             {"--timeout", "TIME", "For a passive probe; a login gets 3 times it, GPU tests 6 (default: 10s)",
-              duration_in(timeout, 100ms, 1h)},
-             root_option(root)} +
+  return Options{{"--timeout", "TIME",
+                  "How long to wait for each passive check (default: 10s). A login or an allocation may take "
+                  "3 times as long, and the GPU tests 6 times",
+                  duration_in(timeout, 100ms, 1h)},
+                 root_option(root)} +
          standards_options(standards);
 }
 
 Options ProbeArguments::passive_options() {
-  return {profile_option(standards.profile),
-          {"--timeout", "TIME", "For a passive probe; a login gets 3 times it (default: 10s)",
-           duration_in(timeout, 100ms, 1h)},
-          root_option(root)};
+  return {profile_option(standards.profile), passive_timeout_option(timeout), root_option(root)};
 }
 
 health::InspectOptions ProbeArguments::inspect_options(Level level, const cluster::Targets& targets) const {
@@ -60,17 +70,17 @@ health::InspectOptions ProbeArguments::inspect_options(Level level, const cluste
 
 Options TrafficArguments::options() {
   return target_options(targets) +
-         Options{profile_option(probe.standards.profile),
-                 {"--env", "NAME=VALUE", "Set this for NCCL, whatever the profile and the node say",
-                  &environment},
-                 {"--library", "FILE", "This libnccl or librccl, by its path on the nodes", &library},
-                 {"--deadline", "TIME", "Stop a group that is silent for this long (default: 90s)",
-                  duration_in(deadline, 1s, 1h)},
-                 {"--timeout", "TIME", "For a passive probe; a login gets 3 times it (default: 10s)",
-                  duration_in(probe.timeout, 100ms, 1h)},
-                 root_option(probe.root),
-                 {"--force", "", "Use nodes that are busy, or that a scheduler could give work", &force},
-                 {"--strict", "", "Exit 1 on warnings", &probe.standards.strict}};
+         Options{
+             profile_option(probe.standards.profile),
+             {"--env", "NAME=VALUE",
+              "Set this NCCL variable, overriding the profile and the node's environment", &environment},
+             {"--library", "FILE", "Load the libnccl or librccl at this path on the nodes", &library},
+             {"--deadline", "TIME", "Give up on a group of nodes that is silent for this long (default: 90s)",
+              duration_in(deadline, 1s, 1h)},
+             passive_timeout_option(probe.timeout),
+             root_option(probe.root),
+             {"--force", "", "Use nodes that are busy, or that a scheduler could give work", &force},
+             {"--strict", "", "Exit with 1 on a warning", &probe.standards.strict}};
 }
 
 health::TrafficOptions TrafficArguments::traffic_options(const cluster::Targets& nodes,
@@ -100,14 +110,15 @@ health::FabricOptions TrafficArguments::fabric_options(const cluster::Targets& n
 
 Options DiscoveryArguments::options() {
   return target_options(targets) +
-         Options{
-             {"--from", "FILE",
-              "The switches: output of ibnetdiscover or sharp_cmd, a topology.conf, or muster's JSON; may "
-              "repeat",
-              &files},
-             {"--root", "DIR", "Read sys/, proc/ and var/ under this folder of each node", &root},
-             {"--timeout", "TIME", "For a probe; a login gets 3 times it, ibnetdiscover 12 (default: 10s)",
-              duration_in(timeout, 100ms, 1h)}};
+         Options{{"--from", "FILE",
+                  "Read the switches from the output of ibnetdiscover or sharp_cmd, a topology.conf, or "
+                  "muster's JSON. May be repeated",
+                  &files},
+                 {"--root", "DIR", "Read sys/, proc/ and var/ under this folder of each node", &root},
+                 {"--timeout", "TIME",
+                  "How long to wait for each node (default: 10s). A login may take 3 times as long, and "
+                  "ibnetdiscover 12 times",
+                  duration_in(timeout, 100ms, 1h)}};
 }
 
 health::DiscoveryOptions DiscoveryArguments::discovery_options(const cluster::Targets& nodes,

@@ -20,7 +20,7 @@ double parse_since(std::string_view option, const std::string& text) {
 
 Option since_option(double& since, std::string_view usual) {
   return {"--since", "TIME|DATE",
-          fmt("From this long ago, such as 7d, or from this date in UTC{}",
+          fmt("Start this long ago, such as 7d, or at this date in UTC{}",
               usual.empty() ? "" : fmt(" (default: {})", usual)),
           TypedValue{[&since](std::string_view option, const std::string& text) {
             since = parse_since(option, text);
@@ -28,9 +28,10 @@ Option since_option(double& since, std::string_view usual) {
 }
 
 Options history_target_options(cluster::TargetArguments& arguments) {
-  return {{"--hosts", "LIST", "Only these nodes, such as 'gpu[01-64]'", &arguments.given.hosts},
-          {"--slurm", "", "The nodes are Slurm's (the default where Slurm is set up)", &arguments.slurm},
-          {"--kube", "", "The nodes are Kubernetes'", &arguments.kube},
+  return {{"--hosts", "LIST", "Show only these nodes, such as 'gpu[01-64]'", &arguments.given.hosts},
+          {"--slurm", "", "Use the history that is shared through Slurm (the default where Slurm is set up)",
+           &arguments.slurm},
+          {"--kube", "", "Use the history that is shared through Kubernetes", &arguments.kube},
           config_option(arguments.config)};
 }
 

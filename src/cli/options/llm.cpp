@@ -31,8 +31,9 @@ TypedValue gpu_memory(double& bytes) {
 TypedValue service_name(std::string& name) {
   return {[&name](std::string_view option, const std::string& text) {
     if (text.size() > 40 || !is_letter(text[0]) || !is_made_of(text, "-") || text != lower(text))
-      throw InputError(fmt("{} takes a small letter, then up to 39 more, digits or dashes; not '{}'", option,
-                           printable(text)));
+      throw InputError(
+          fmt("{} takes up to 40 lower-case letters, digits and dashes, starting with a letter; not '{}'",
+              option, printable(text)));
     name = text;
   }};
 }
@@ -42,25 +43,28 @@ TypedValue service_name(std::string& name) {
 Options model_fit_options(std::optional<std::vector<llm::Gpu>>& gpus, llm::FitOptions& fit,
                           std::string& program) {
   return {
-      {"--gpus", "LIST", "Such as 5x24GiB or 24GiB,16GiB; none for the CPU (default: those present)",
+      {"--gpus", "LIST",
+       "Plan for these GPUs, such as 5x24GiB or 24GiB,16GiB, or none for the CPU (default: those present)",
        gpu_list(gpus)},
-      {"--ctx", "TOKENS", "The context, such as 131072 or 128k (default: the model's, or what fits)",
+      {"--ctx", "TOKENS", "The context length, such as 131072 or 128k (default: the model's, or what fits)",
        whole_number_in(fit.context, 16, 1 << 24)},
-      {"--parallel", "N", "Requests at once, which share the context (default: 4)",
+      {"--parallel", "N", "How many requests are served at once. They share the context (default: 4)",
        whole_number_in(fit.slots, 1, 256)},
-      {"--cache-type", "TYPE", "Of the KV cache: f16, bf16, q8_0 or q4_0 (default: f16, or q8_0 if needed)",
+      {"--cache-type", "TYPE",
+       "The KV cache's type: f16, bf16, q8_0 or q4_0 (default: f16, or q8_0 if needed)",
        cache_type(fit.cache_type)},
-      {"--no-flash-attn", "", "Without flash attention", &fit.no_flash_attention},
-      {"--reserve", "SIZE", "Left free on each GPU (default: 1GiB)", gpu_memory(fit.reserve)},
+      {"--no-flash-attn", "", "Turn flash attention off", &fit.no_flash_attention},
+      {"--reserve", "SIZE", "Leave this much memory free on each GPU (default: 1GiB)",
+       gpu_memory(fit.reserve)},
       {"--spill", "", "Keep what does not fit in host memory, which is slow", &fit.spill},
       {"--server", "PROGRAM", "The llama-server to use (default: the one on the PATH)", &program}};
 }
 
 Options server_options(llm::Service& service, cluster::TargetArguments& targets) {
-  return Options{{"--port", "PORT", "Of each node's server (default: 8080)",
+  return Options{{"--port", "PORT", "The port of each node's server (default: 8080)",
                   whole_number_in(service.port, 1, 65535)},
                  {"--name", "NAME",
-                  "Of the units, jobs or Deployments, and nginx's upstream (default: muster-llm)",
+                  "The name of the units, jobs or Deployments, and of nginx's upstream (default: muster-llm)",
                   service_name(service.name)}} +
          target_options(targets, "llama.cpp's image");
 }

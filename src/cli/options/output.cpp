@@ -10,7 +10,9 @@ Option format_option(bool& json) {
   return {"--format", "FORMAT", "text or json (default: text)", one_of_two(json, "text", "json")};
 }
 
-Option output_option(std::string& path) { return {"-o,--output", "FILE", "Write to this file", &path}; }
+Option output_option(std::string& path) {
+  return {"-o,--output", "FILE", "Write the result to this file", &path};
+}
 
 TextSink OutputArguments::plan_sink() const {
   return [fd = json ? STDERR_FILENO : STDOUT_FILENO](std::string_view text) { write_all(fd, text); };
@@ -29,7 +31,7 @@ Options ReportArguments::options() {
   return {{"--format", "FORMAT", join(all_names<health::Format>(), ", ") + " (default: text)",
            choice_of<health::Format>(format)},
           {"-o,--output", "FILE", "Write the report to this file", &path},
-          {"-v,--verbose", "", "List every finding, passes and skips too", &verbose}};
+          {"-v,--verbose", "", "List every finding, including passes and skips", &verbose}};
 }
 
 std::unique_ptr<health::ReportOutput> ReportArguments::open() const {

@@ -46,7 +46,7 @@ void read_dump(JobFile& file, const Expected<std::string>& bytes, size_t kept) {
   if (!rank && !file.is_named) return;
   if (!rank) {
     throw InputError(
-        fmt("{}: a dump does not say whose it is, so its name must end in its rank, as in trace_rank_3",
+        fmt("{}: a dump does not record its rank, so its name must end in its rank, as in trace_rank_3",
             printable(file.path)));
   }
   Expected<RecorderDump> dump =

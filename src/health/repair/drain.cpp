@@ -103,7 +103,7 @@ void keep_blamed_nodes(Run& run, const ActionOptions& actions) {
 void refuse_unless_real(const Run& run) {
   if (run.injected)
     throw InputError(
-        fmt("run {} had errors injected on purpose; nothing is done on its word", run.short_id()));
+        fmt("run {} had errors injected on purpose, so muster does not act on it", run.short_id()));
   if (run.via == Backend::none)
     throw InputError(fmt("run {} judged files; name a run of `muster check` with --run", run.short_id()));
 }

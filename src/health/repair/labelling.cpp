@@ -64,7 +64,7 @@ class LabelPlanner {
     for (const auto& [name, labels] : matching) {
       if (present_.contains(name) && (named.empty() || named.contains(name))) wanted_[name];
     }
-    if (wanted_.empty()) throw InputError("no node of Kubernetes matches");
+    if (wanted_.empty()) throw InputError("no Kubernetes node matches these options");
   }
 
   void take_survey() {
@@ -81,7 +81,8 @@ class LabelPlanner {
         continue;
       }
       if (wanted_.contains(state->name))
-        throw InputError(fmt("two of the nodes are both Kubernetes' {}; name only one", state->name));
+        throw InputError(
+            fmt("two of the names lead to the same Kubernetes node, {}; give only one", state->name));
       wanted_[state->name] = labels_of(node.observed, refused);
       if (std::ranges::count(node.observed.gaps, check_id::gpu_driver, &Gap::check) != 0)
         driverless.push_back(state->name);

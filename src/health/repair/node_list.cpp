@@ -42,8 +42,8 @@ std::string last_run_for(History& history, const Strings& nodes, RunUse use) {
   if (id.empty()) id = history.last_run(nodes, is_real);
   const auto has_own_run = [&](const std::string& node) { return !history.last_run({node}, suits).empty(); };
   if (id.empty() && nodes.size() > 1 && std::ranges::all_of(nodes, has_own_run))
-    throw InputError(
-        fmt("no one run checked all of {}; check them together, or name one at a time", fold_names(nodes)));
+    throw InputError(fmt("no single run checked all of {}; check them together, or name one at a time",
+                         fold_names(nodes)));
   return id.empty() ? "last" : id;
 }
 

@@ -84,7 +84,7 @@ std::string fleet_headline(const Run& run) {
   const size_t total = run.nodes.size();
   Strings rest;
   if (count[Status::pass] > 0) rest.push_back(fmt("{} fit", count[Status::pass]));
-  if (count[Status::warn] > 0) rest.push_back(count_of(count[Status::warn], "warning"));
+  if (count[Status::warn] > 0) rest.push_back(fmt("{} with warnings", count[Status::warn]));
   if (count[Status::fail] > 0 && count[Status::unknown] > 0)
     rest.push_back(fmt("{} unknown", count[Status::unknown]));
   if (without_gpu > 0) rest.push_back(fmt("{} with no GPU", without_gpu));
@@ -95,16 +95,17 @@ std::string fleet_headline(const Run& run) {
   }
   if (count[Status::unknown] > 0)
     return fmt("Cannot tell for {} of {} nodes{}", count[Status::unknown], total, others);
-  if (run.verdict() > Status::warn) return fmt("The {} nodes share a problem that is no one node's", total);
+  if (run.verdict() > Status::warn)
+    return fmt("The {} nodes share a problem that lies in no single node", total);
 
   const auto warned = std::ranges::count(run.nodes, Status::warn, &Node::verdict);
   const double fit = count[Status::pass] + count[Status::warn];
   const std::string warnings = warned > 0 ? fmt(" ({} with warnings)", warned) : "";
-  if (fit == 0)
-    return fmt("All {} nodes passed{}; they have no GPU, so only the hosts were checked", total, warnings);
+  const std::string all = total == 2 ? "Both nodes" : fmt("All {} nodes", total);
+  if (fit == 0) return fmt("{} passed{}; they have no GPU, so only the hosts were checked", all, warnings);
   std::string outcome = "passed the checks that were chosen";
   if (run.selection.everything()) outcome = fit == 1 ? "is fit to train on" : "are fit to train on";
-  if (without_gpu == 0) return fmt("All {} nodes {}{}{}", total, outcome, warnings, caveats(run));
+  if (without_gpu == 0) return fmt("{} {}{}{}", all, outcome, warnings, caveats(run));
   return fmt("{} of {} nodes {}, and {} {} no GPU{}{}", fit, total, outcome, without_gpu,
              without_gpu == 1 ? "has" : "have", warnings, caveats(run));
 }

@@ -13,6 +13,27 @@
 #include "util/table.hpp"
 
 namespace muster::health {
+namespace {
+
+/// The last cell of each row is its action. Where a long message would push one out of its column, each
+/// follows its own message instead, in brackets.
+Strings align_concerns(std::vector<Strings> rows) {
+  constexpr size_t longest_in_a_column = 84;
+  const auto has_action = [](const Strings& row) { return !row.back().empty(); };
+  const auto sticks_out = [&](const Strings& row) {
+    return has_action(row) && row[row.size() - 2].size() > longest_in_a_column;
+  };
+  if (std::ranges::count_if(rows, has_action) < 2 || std::ranges::none_of(rows, sticks_out))
+    return align(rows);
+  for (Strings& row : rows) {
+    const std::string action = std::move(row.back());
+    row.pop_back();
+    if (!action.empty()) row.back() += fmt("  [{}]", action);
+  }
+  return align(rows);
+}
+
+}  // namespace
 
 std::string painted(std::string_view text, Status status, TextStyle style) {
   constexpr std::array codes{"2", "1;32", "1;33", "1;35", "1;31"};
@@ -36,7 +57,7 @@ void write_concerns(const Run& run, TextStyle style, Output& out) {
                     concern.components, concern.message, std::string(advice(finding))});
   }
   if (!rows.empty()) out << "\n";
-  const Strings lines = align(rows);
+  const Strings lines = align_concerns(rows);
   for (size_t i = 0; i < lines.size(); ++i) {
     out << painted(rows[i][0], found[i].example->status, style)
         << std::string_view(lines[i]).substr(rows[i][0].size()) << "\n";
@@ -108,6 +129,7 @@ void write_text(const Run& run, TextStyle style, Output& out) {
                          is_scheduler(run.scheduler()) && !style.draining;
   out << "\n" << (drainable ? fmt("Next: muster nodes drain --run {}      ", run.short_id()) : "");
   out << "Details: muster runs show " << run.short_id() << " -v\n";
+  if (run.verdict() == Status::unknown) out << "What to do about UNKNOWN: muster help unknown\n";
 }
 
 }  // namespace muster::health

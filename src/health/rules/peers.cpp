@@ -126,7 +126,7 @@ std::vector<Trait> traits_of(const Observations& node) {
   const auto add_amount = [&](std::string_view what, std::optional<double> amount, std::string_view unit) {
     if (amount) add(what, "", fmt("{:.0f} {}", *amount, unit), amount);
   };
-  add_amount("GPUs", gpus.size(), "GPUs");
+  add_amount("GPUs", gpus.size(), gpus.size() == 1 ? "GPU" : "GPUs");
   double links = 0;
   for (const Part* gpu : gpus) links += gpu->number(metric::nvlinks_up).value_or(0);
   // MIG switches NVLink off, and a GPU that is hidden shows none.

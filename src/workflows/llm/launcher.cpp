@@ -20,7 +20,8 @@ std::unique_ptr<Launcher> make_launcher(Service service, const cluster::Targets&
 
 std::string path_on_nodes(const std::string& path, const cluster::Targets& targets) {
   if (printable(path, 4096) != path)
-    throw InputError(fmt("'{}' cannot stand in a command; rename it", printable(path)));
+    throw InputError(
+        fmt("'{}' has a control character or is too long for a command; rename it", printable(path)));
   if (path.starts_with('/') || path.empty()) return path;
   // Only the folder is resolved: the parts of a model are found by the names of their links.
   if (Path(path).exists()) return (Path(path).parent().resolved() / base_name(path)).str();

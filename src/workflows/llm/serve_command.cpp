@@ -17,7 +17,7 @@ void validate_serving(const ServeCommand& command, const cluster::Targets& targe
     if (before(argument, "=") == "--api-key")
       throw InputError("a key in a command is seen by every user; use --api-key-file");
     if (printable(argument, 1 << 16) != argument)
-      throw InputError(fmt("'{}' cannot stand in a command", printable(argument)));
+      throw InputError(fmt("'{}' has a control character or is too long for a command", printable(argument)));
   }
   if ((service.user_unit || !service.run_as.empty()) && is_scheduler(targets.backend()))
     throw InputError("--user-unit and --run-as go with systemd, not with a scheduler");

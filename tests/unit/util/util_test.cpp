@@ -30,6 +30,18 @@ TEST(Text, NumbersSurviveBeingWritten) {
   }
 }
 
+TEST(Text, OnlyASlipOrAUniqueBeginningGetsASuggestion) {
+  EXPECT_EQ(closest_choice("chekc", {"burn", "check"}), "check");
+  EXPECT_EQ(closest_choice("allreduse", {"all_gather", "all_reduce"}), "all_reduce");
+  EXPECT_EQ(closest_choice("topo", {"train", "topology"}), "topology");
+  EXPECT_EQ(closest_choice("qwen3", {"qwen3-30b", "qwen3-32b"}), std::nullopt);
+  EXPECT_EQ(closest_choice("fp8", {"bf16", "fp16"}), std::nullopt);
+  EXPECT_EQ(closest_choice("qwen3-8b", {"qwen3-32b"}), std::nullopt);
+  EXPECT_EQ(closest_choice("reboot", {"report"}), std::nullopt);
+  EXPECT_EQ(closest_choice("parallel.expert", {"parallel.tensor"}), std::nullopt);
+  EXPECT_EQ(closest_choice("", {}), std::nullopt);
+}
+
 TEST(Text, PrintableIsValidAndStable) {
   std::mt19937 random(2);
   for (int i = 0; i < 2000; ++i) {
