@@ -139,7 +139,8 @@ def test_byte_fallback_ends_documents_and_is_decoded(pieces):
     end = pieces["vocab"].get("</s>", len(pieces["vocab"]))
     whole = {"added_tokens": [added_token("</s>", end)], "model": pieces, **PIECE_FAMILIES["mistral"]}
     save("own/tokenizer.json", whole)
-    save("own/tokenizer_config.json", {"eos_token": "</s>", "add_prefix_space": True})
+    config = {"chat_template": '"\\', "model_max_length": int(1e30), "eos_token": "</s>", "add_prefix_space": True}
+    save("own/tokenizer_config.json", config)
     assert tokenize(save("in.jsonl", lines(["a b 𓀀"])), "--append-eod", tokenizer="own").code == 0
     (verdict,) = muster("data", "verify", "out", "--format=json").run["datasets"]
     assert verdict["decoded"][0]["text"] == " a b 𓀀</s>"

@@ -35,6 +35,23 @@ struct Alphabet {
   std::array<int, 0x144> bytes{};
 };
 
+/// `transformers` writes "no limit" as 10^30 in full, and simdjson refuses an integer beyond 64 bits.
+std::string with_huge_integers_as_floats(std::string_view json) {
+  constexpr size_t safe_digits = 18;
+  std::string result;
+  bool in_string = false;
+  for (size_t at = 0, end = 0; at < json.size(); at = end) {
+    end = at + (in_string && json[at] == '\\' ? 2 : 1);
+    if (json[at] == '"') in_string = !in_string;
+    const bool is_number = !in_string && is_digit(json[at]);
+    if (is_number) end = std::min(json.find_first_not_of("0123456789.eE+-", at), json.size());
+    const std::string_view piece = json.substr(at, end - at);
+    result += piece;
+    if (is_number && piece.size() > safe_digits && std::ranges::all_of(piece, is_digit)) result += ".0";
+  }
+  return result;
+}
+
 class Loader {
  public:
   Tokenizer load(const std::string& path) {
@@ -72,7 +89,12 @@ class Loader {
 
   JsonPart parse(const Path& file) {
     const std::string_view content = read(file);
-    const auto root = parsers_.emplace_back().parse(content.data(), content.size());
+    simdjson::dom::parser& parser = parsers_.emplace_back();
+    auto root = parser.parse(content.data(), content.size());
+    if (root.error() != simdjson::SUCCESS) {
+      const std::string mended = with_huge_integers_as_floats(content);
+      root = parser.parse(mended);
+    }
     if (root.error() != simdjson::SUCCESS)
       throw InputError(fmt("{} is not JSON: {}", file.str(), simdjson::error_message(root.error())));
     return {root.value_unsafe(), kept_.emplace_back(file.str())};
