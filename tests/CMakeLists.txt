@@ -11,6 +11,17 @@ target_include_directories(unit-tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(unit-tests PRIVATE MUSTER_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
 target_compile_options(unit-tests PRIVATE -O0)
 target_precompile_headers(unit-tests PRIVATE <gtest/gtest.h> <random> <fmt/core.h>)
+# Tests are compiled and linted a few dozen files at a time, since their headers take most of the time. That needs
+# a namespace for each file, named after it; a file that has none is compiled alone.
+set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${MUSTER_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS unit_sources)
+  file(STRINGS "${source}" own_namespace REGEX "^namespace muster::.*_test {$")
+  if(own_namespace AND source MATCHES "/unit/health/")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP health)
+  elseif(own_namespace)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP others)
+  endif()
+endforeach()
 gtest_discover_tests(unit-tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 add_executable(cluster-driver integration/cluster_driver.cpp)

@@ -5,7 +5,7 @@
 #include "model/records.hpp"
 #include "support/random_text.hpp"
 
-namespace muster {
+namespace muster::channel_test {
 namespace {
 
 Observations random_observations(std::mt19937& random) {
@@ -108,4 +108,4 @@ TEST(Observations, MergingKeepsWhatRulesCompare) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::channel_test

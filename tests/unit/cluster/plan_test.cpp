@@ -10,7 +10,7 @@
 #include "util/format.hpp"
 #include "util/host_list.hpp"
 
-namespace muster::cluster {
+namespace muster::cluster::plan_test {
 namespace {
 
 using State = StepResult::State;
@@ -107,4 +107,4 @@ TEST(Ssh, OnlyADroppedLoginIsTriedAgain) {
 }
 
 }  // namespace
-}  // namespace muster::cluster
+}  // namespace muster::cluster::plan_test

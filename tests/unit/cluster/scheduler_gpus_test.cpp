@@ -9,7 +9,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::scheduler_gpus_test {
 namespace {
 
 Observations survey_of(int gpus) {
@@ -73,4 +73,4 @@ TEST(SchedulerGpus, KubernetesSharesSayNothing) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::scheduler_gpus_test

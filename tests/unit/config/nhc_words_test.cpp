@@ -10,7 +10,7 @@
 #include "model/records.hpp"
 #include "util/error.hpp"
 
-namespace muster::config {
+namespace muster::config::nhc_words_test {
 namespace {
 
 std::string random_word(std::mt19937& random) {
@@ -60,4 +60,4 @@ TEST(NhcWords, AnyLineIsRefusedOrReachesTheProbeWhole) {
 }
 
 }  // namespace
-}  // namespace muster::config
+}  // namespace muster::config::nhc_words_test

@@ -7,7 +7,7 @@
 #include "mcp/results.hpp"
 #include "mcp/texts.hpp"
 
-namespace muster::mcp {
+namespace muster::mcp::mcp_test {
 namespace {
 
 std::string mixture(std::mt19937& random, const Strings& pieces, size_t most) {
@@ -66,4 +66,4 @@ TEST(Mcp, MaskingHidesATokenWhateverSurroundsItAndKeepsTheLines) {
 }
 
 }  // namespace
-}  // namespace muster::mcp
+}  // namespace muster::mcp::mcp_test

@@ -5,7 +5,7 @@
 #include "model/records.hpp"
 #include "support/random_text.hpp"
 
-namespace muster {
+namespace muster::rank_survey_test {
 namespace {
 
 RankSurvey random_survey(std::mt19937& random) {
@@ -80,4 +80,4 @@ TEST(RankRequest, CarriesAProgram) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::rank_survey_test

@@ -8,7 +8,7 @@
 
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::log_follower_test {
 namespace {
 
 TEST(LogFollower, TheEndsOfAGrowingLogGiveEachLineOnce) {
@@ -58,4 +58,4 @@ TEST(LogFollower, OnlyWholeNewLinesAreNewsAndAFloodIsNewsOnce) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::log_follower_test

@@ -4,7 +4,7 @@
 
 #include "util/format.hpp"
 
-namespace muster::probe {
+namespace muster::probe::stacks_test {
 namespace {
 
 TEST(Stacks, PutTheBackwardPassInsideTheMainThread) {
@@ -51,4 +51,4 @@ TEST(Stacks, StaySmallAndKeepEverySampleAndTheProgramsCall) {
 }
 
 }  // namespace
-}  // namespace muster::probe
+}  // namespace muster::probe::stacks_test

@@ -11,7 +11,7 @@
 #include "util/format.hpp"
 #include "util/http/server.hpp"
 
-namespace muster {
+namespace muster::http_test {
 namespace {
 
 class Client {
@@ -182,4 +182,4 @@ TEST(Http, AddressesAreLoopbackUnlessTheySayOtherwise) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::http_test

@@ -4,7 +4,7 @@
 
 #include <random>
 
-namespace muster {
+namespace muster::secrets_test {
 namespace {
 
 TEST(MaskCredentials, HidesARandomSecretInEveryForm) {
@@ -44,4 +44,4 @@ TEST(MaskCredentials, LeavesInnocentTextAlone) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::secrets_test

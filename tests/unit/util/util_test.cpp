@@ -16,7 +16,7 @@
 #include "util/pci_address.hpp"
 #include "util/process.hpp"
 
-namespace muster {
+namespace muster::util_test {
 namespace {
 
 TEST(Text, NumbersSurviveBeingWritten) {
@@ -137,4 +137,4 @@ TEST(Stuck, ANoteLastsAsLongAsItsProcess) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::util_test

@@ -7,7 +7,7 @@
 #include "workflows/llm/bench.hpp"
 #include "workflows/llm/known_models.hpp"
 
-namespace muster::llm {
+namespace muster::llm::llm_test {
 namespace {
 
 /// The first four layers of a known model, as a file's header.
@@ -135,4 +135,4 @@ TEST(Shortfalls, OnlyLikeNodesAreComparedAndAFastOneBlamesNoOther) {
 }
 
 }  // namespace
-}  // namespace muster::llm
+}  // namespace muster::llm::llm_test

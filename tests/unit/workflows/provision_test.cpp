@@ -8,7 +8,7 @@
 #include "workflows/provision/firewall.hpp"
 #include "workflows/provision/sources.hpp"
 
-namespace muster::provision {
+namespace muster::provision::provision_test {
 namespace {
 
 Json offered_versions() {
@@ -99,4 +99,4 @@ TEST(PoolReadiness, AStragglerHoldsUpTheOthersOnlyForAWhile) {
 }
 
 }  // namespace
-}  // namespace muster::provision
+}  // namespace muster::provision::provision_test

@@ -7,7 +7,7 @@
 #include "workflows/train/layout.hpp"
 #include "workflows/train/recipe.hpp"
 
-namespace muster::train {
+namespace muster::train::train_test {
 namespace {
 
 TrainingJob on_h100s(const std::string& recipe, int nodes) {
@@ -48,4 +48,4 @@ TEST(Settings, ValuesKeepTheirTypesThroughYaml) {
 }
 
 }  // namespace
-}  // namespace muster::train
+}  // namespace muster::train::train_test

@@ -13,7 +13,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster::health::acceptance {
+namespace muster::health::acceptance::acceptance_test {
 namespace {
 
 Finding failure(const char* check, const std::string& component, Action action,
@@ -303,4 +303,4 @@ TEST(Criteria, EveryStageStatesItsLimitsInFull) {
 }
 
 }  // namespace
-}  // namespace muster::health::acceptance
+}  // namespace muster::health::acceptance::acceptance_test

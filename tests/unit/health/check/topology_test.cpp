@@ -10,7 +10,7 @@
 #include "util/files.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::topology_test {
 namespace {
 
 using Random = std::mt19937;
@@ -124,4 +124,4 @@ TEST(Topology, SurveyedNodesKeepTheirOrderAndAreFoundByGuidOrName) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::topology_test

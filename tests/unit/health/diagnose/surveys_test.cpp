@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace muster::health {
+namespace muster::health::surveys_test {
 namespace {
 
 const Strings two_nodes{"a", "b"};
@@ -62,4 +62,4 @@ TEST(SurveyJoiner, ListsAProcessOnceAndTrustsNeitherOfTwoWithOneRank) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::surveys_test

@@ -12,7 +12,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::journal_test {
 namespace {
 
 using health::History;
@@ -233,4 +233,4 @@ TEST(Journal, DamageIsAnErrorAndNeverACrash) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::journal_test

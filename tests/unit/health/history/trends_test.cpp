@@ -9,7 +9,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster::health {
+namespace muster::health::trends_test {
 namespace {
 
 constexpr double day = 86400;
@@ -232,4 +232,4 @@ TEST_F(Trends, StoredRunsYieldTrends) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::trends_test

@@ -9,7 +9,7 @@
 
 #include "util/files.hpp"
 
-namespace muster::fuzz {
+namespace muster::fuzz::fuzz_seeds_test {
 namespace {
 
 TEST(Parsers, TakeTheirSeedsAndSurviveDamageToThem) {
@@ -37,4 +37,4 @@ TEST(Parsers, TakeTheirSeedsAndSurviveDamageToThem) {
 }
 
 }  // namespace
-}  // namespace muster::fuzz
+}  // namespace muster::fuzz::fuzz_seeds_test

@@ -8,7 +8,7 @@
 #include "health/rules/job/training.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::job_log_test {
 namespace {
 
 TrainingLog read_job_log(std::string_view text) {
@@ -407,4 +407,4 @@ TEST(StepRhythm, IsTheUsualGapAndKnowsWhatWasAnnounced) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::job_log_test

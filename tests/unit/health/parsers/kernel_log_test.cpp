@@ -8,7 +8,7 @@
 #include "probe/gpu/kernels/abi.h"
 #include "support/random_text.hpp"
 
-namespace muster {
+namespace muster::kernel_log_test {
 namespace {
 
 TEST(KernelLogScanner, FindsEveryLineAtEveryAlignment) {
@@ -76,4 +76,4 @@ TEST(WholeNumbers, SpanMinusThreeToThree) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::kernel_log_test

@@ -11,7 +11,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster::health {
+namespace muster::health::drain_policy_test {
 namespace {
 
 void log_xid(Node& node, int code) {
@@ -109,4 +109,4 @@ TEST(DriverHangs, AreCountedInARowWithinOneBoot) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::drain_policy_test

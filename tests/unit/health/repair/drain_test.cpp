@@ -11,7 +11,7 @@
 #include "util/clock.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::drain_test {
 namespace {
 
 Finding failure_of(const char* check, Action action, std::string component, std::string message) {
@@ -129,4 +129,4 @@ TEST(DrainByStoredRun, RefusesAStaleRun) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::drain_test

@@ -11,7 +11,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::next_step_test {
 namespace {
 
 using health::Remedy;
@@ -282,4 +282,4 @@ TEST(Partners, AreTheNearestIdleNodesWithAsManyGpus) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::next_step_test

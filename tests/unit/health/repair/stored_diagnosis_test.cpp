@@ -8,7 +8,7 @@
 #include "health/report/report.hpp"
 #include "util/clock.hpp"
 
-namespace muster {
+namespace muster::stored_diagnosis_test {
 namespace {
 
 const Finding passed_check{.check = "host.mounts"};
@@ -142,4 +142,4 @@ TEST_F(StoredDiagnosis, ManyPushNoCheckOutOfTheHistory) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::stored_diagnosis_test

@@ -7,7 +7,7 @@
 #include "health/review/wording.hpp"
 #include "util/format.hpp"
 
-namespace muster::health {
+namespace muster::health::availability_test {
 namespace {
 
 constexpr const char* ecc = "muster: gpu.ecc [quick] gpu3: 2 uncorrected memory errors";
@@ -241,4 +241,4 @@ TEST(NodeEvents, BannersChangeNothingAndDamageGivesNoImpossibleTimes) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::availability_test

@@ -11,7 +11,7 @@
 #include "util/format.hpp"
 #include "util/host_list.hpp"
 
-namespace muster::health {
+namespace muster::health::lemons_test {
 namespace {
 
 constexpr double hour = 3600;
@@ -254,4 +254,4 @@ TEST_F(Lemons, DamagedLinesCostOnlyTheirOwnJobs) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::lemons_test

@@ -6,7 +6,7 @@
 #include "health/rules/fabric/search.hpp"
 #include "util/format.hpp"
 
-namespace muster {
+namespace muster::fabric_search_test {
 namespace {
 
 /// The share of full speed that a pair gets on a lane.
@@ -121,4 +121,4 @@ TEST(FabricSearch, NamesExactlyTheSlowNodesOfAnyFleet) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::fabric_search_test

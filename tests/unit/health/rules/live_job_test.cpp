@@ -6,7 +6,7 @@
 
 #include "health/rules/job/diagnosis.hpp"
 
-namespace muster::health {
+namespace muster::health::live_job_test {
 namespace {
 
 using Frames = std::vector<StackFrame>;
@@ -267,4 +267,4 @@ TEST_F(LiveJob, ChanceMakesNoStraggler) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::live_job_test

@@ -7,7 +7,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster::health {
+namespace muster::health::rules_test {
 namespace {
 
 /// Nodes called n0, n1 and so on, each with eight GPUs that answer.
@@ -89,4 +89,4 @@ TEST(Checks, OnlyActiveTestsStressGpusAndOnlyKernelChecksAreLogged) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::rules_test

@@ -4,7 +4,7 @@
 
 #include <random>
 
-namespace muster {
+namespace muster::debounce_test {
 namespace {
 
 const Finding sound{"gpu.ecc", Status::pass};
@@ -110,4 +110,4 @@ TEST(Debounce, WhatIsShownIsWhatWasAnnouncedAndLastingStatesWin) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::debounce_test

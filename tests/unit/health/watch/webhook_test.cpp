@@ -9,7 +9,7 @@
 #include "util/format.hpp"
 #include "util/http/server.hpp"
 
-namespace muster {
+namespace muster::webhook_test {
 namespace {
 
 TEST(Webhook, KeepsTheLatestTenThousandChanges) {
@@ -35,4 +35,4 @@ TEST(Webhook, KeepsTheLatestTenThousandChanges) {
 }
 
 }  // namespace
-}  // namespace muster
+}  // namespace muster::webhook_test
