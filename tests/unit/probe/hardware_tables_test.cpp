@@ -9,7 +9,7 @@
 #include "probe/amd/throttling.hpp"
 #include "probe/probes.hpp"
 
-namespace muster::probe {
+namespace muster::probe::hardware_tables_test {
 namespace {
 
 using Residencies = std::array<uint32_t, Throttling::kinds>;
@@ -102,4 +102,4 @@ TEST(BmcSensors, EveryLineOfAnyMixtureGivesOneState) {
 }
 
 }  // namespace
-}  // namespace muster::probe
+}  // namespace muster::probe::hardware_tables_test

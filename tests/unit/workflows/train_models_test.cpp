@@ -9,7 +9,7 @@
 #include "workflows/train/layout.hpp"
 #include "workflows/train/recipe.hpp"
 
-namespace muster::train {
+namespace muster::train::train_models_test {
 namespace {
 
 TrainingJob model_job(const std::string& recipe, const Strings& overrides = {}) {
@@ -148,4 +148,4 @@ TEST(Models, AFlagThatChangesOnlyTheCostIsNoted) {
 }
 
 }  // namespace
-}  // namespace muster::train
+}  // namespace muster::train::train_models_test

@@ -6,7 +6,7 @@
 
 #include "util/format.hpp"
 
-namespace muster::health {
+namespace muster::health::azure_impact_test {
 namespace {
 
 using AnswerState = ReportAnswer::State;
@@ -51,4 +51,4 @@ TEST(ReportAddress, IsFoundInAStepsDetailOnlyIfBothIdsAreGuids) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::azure_impact_test

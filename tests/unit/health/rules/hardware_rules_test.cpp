@@ -7,7 +7,7 @@
 #include "model/metrics.hpp"
 #include "util/format.hpp"
 
-namespace muster::health {
+namespace muster::health::hardware_rules_test {
 namespace {
 
 /// On bare metal.
@@ -192,4 +192,4 @@ TEST(OwnPorts, ACardServesOneGpuAndHiddenSwitchesNeedAProfile) {
 }
 
 }  // namespace
-}  // namespace muster::health
+}  // namespace muster::health::hardware_rules_test
