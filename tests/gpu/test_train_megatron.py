@@ -73,19 +73,24 @@ def test_fine_tuning_starts_from_the_weights_and_resumes_from_its_own_checkpoint
 SMALL_LLAMA = {"model.layers": 8, "model.hidden": 2048, "model.sequence": 2048}
 SMALL_LLAMA |= {"megatron.ffn-hidden-size": 8192}
 SMALL_MOE = {"model.layers": 6, "model.sequence": 2048, "model.vocabulary": 50257, "megatron.num-experts": 32}
-MODELS = {
-    "gpt3-125m": {"batch.micro": 4},
-    "gpt3-760m": {"batch.micro": 2},
-    "gpt3-1.3b": {"batch.micro": 2},
-    "llama3-8b": {"batch.micro": 2} | SMALL_LLAMA,
-    "qwen3-30b-a3b": {"batch.micro": 2} | SMALL_MOE,
-}
+FEW_EXPERTS = {"model.layers": 4, "megatron.num-experts": 8, "megatron.moe-router-topk": 2}
+FEW_EXPERTS |= {"megatron.moe-ffn-hidden-size": 4096}
 
 
-@pytest.mark.parametrize("recipe", MODELS)
-def test_the_estimate_of_memory_is_within_15_percent(tmp_path, recipe):
+@pytest.mark.parametrize(
+    ("recipe", "micro", "shape"),
+    [
+        pytest.param("gpt3-125m", 4, {}, id="gpt3-125m"),
+        pytest.param("gpt3-760m", 2, {}, id="gpt3-760m"),
+        pytest.param("gpt3-1.3b", 2, {}, id="gpt3-1.3b"),
+        pytest.param("llama3-8b", 2, SMALL_LLAMA, id="llama"),
+        pytest.param("qwen3-30b-a3b", 2, SMALL_MOE, id="many-experts"),
+        pytest.param("qwen3-30b-a3b", 4, SMALL_MOE | FEW_EXPERTS, id="few-experts"),
+    ],
+)
+def test_the_estimate_of_memory_is_within_15_percent(tmp_path, recipe, micro, shape):
     values = {"training.kernels": "plain", "training.recompute": "none", "training.steps": 1000}
-    values |= MODELS[recipe] | {"batch.global": 2 * MODELS[recipe]["batch.micro"], "training.log_every": 1}
+    values |= shape | {"batch.micro": micro, "batch.global": 2 * micro, "training.log_every": 1}
     values |= {"recovery.check_options": ["--level=quick"], "megatron.split": "100,0,0", "megatron.eval-iters": 0}
     job = tmp_path / "job"
     planned = plan(recipe, job, values)

@@ -92,6 +92,10 @@ struct Sizes : ModelSizes {
 /// thumb.
 constexpr double uneven_routing = 1.5;
 
+/// The sizes of the experts' tensors change at every step, so the allocator holds this much more, as a share
+/// of the activations. It is fitted to a measurement in docs/design/performance.md.
+constexpr double unused_by_experts = 0.35;
+
 /// What one layer keeps of one micro-batch for the backward pass. This counts the tensors as Korthikanti et
 /// al. 2022 do, and for a GPT it gives their table 2.
 double layer_activations(const TrainingJob& job, const Sizes& s) {
@@ -222,6 +226,7 @@ Estimate estimate(const TrainingJob& job, const ParallelLayout& layout) {
   (megatron ? megatron_memory : foundry_memory)(job, s, out);
   const double gpus = s.tensor * s.pipeline * s.context * s.data;
   out.overhead = ((gpus > 1 ? 3.5 : 1.3) * gib) + (0.05 * (out.state + out.activations));
+  if (s.experts > 0) out.overhead += unused_by_experts * out.activations;
   out.checkpoint = parameters_of(job) * (megatron && s.width == 2 ? 14 : 12);
   if (job.hardware.gpus_per_node == 0 || job.hardware.peak_tflops == 0) return out;
   // A given MFU says nothing of which layout is the fastest.
