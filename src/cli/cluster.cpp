@@ -12,7 +12,7 @@ namespace {
 Options change_options(std::string& config, provision::ChangeOptions& change) {
   return {config_option(config),
           {"--yes", "", "Go ahead; without it, only the steps are shown", &change.yes},
-          {"--wait", "TIME", "For any one thing that is not ready yet (default: 1h)",
+          {"--wait", "TIME", "How long to wait for each resource to become ready (default: 1h)",
            duration_in(change.wait, 0s, 24h)}};
 }
 
@@ -22,7 +22,7 @@ struct ClusterInitArguments {
 
   Options options() {
     return {{"--on", "PLATFORM", "One of " + join(provision::platform_names(), ", "), &platform, true},
-            {"-o,--output", "FILE", "Where (default: muster.yaml)", &path}};
+            {"-o,--output", "FILE", "Write this file (default: muster.yaml)", &path}};
   }
 
   int run() const {

@@ -23,15 +23,17 @@ struct FetchArguments : data::FetchOptions {
         {"DATASET", "", "c4, fineweb-edu, slimpajama, or a repository's id", &name},
         {"--tokenizer", "ID", "Fetch this model's tokenizer instead", &tokenizer_name},
         {"-o,--output", "DIR", "The folder to fetch into", &folder},
-        {"--limit", "N", "Only the first N files", whole_number_in(limit, 1, 1e9)},
-        {"--split", "NAME", "Of a named corpus: train (default), validation, test, or as sample-10BT",
+        {"--limit", "N", "Fetch only the first N files", whole_number_in(limit, 1, 1e9)},
+        {"--split", "NAME",
+         "The split of a named corpus: train (default), validation, test, or a sample such as sample-10BT",
          &split},
         {"--repo", "ID", "Take a named corpus from this mirror", &mirror},
-        {"--include", "GLOB", "Only the files whose paths match; may be repeated", &include},
+        {"--include", "GLOB", "Fetch only the files whose paths match; may be repeated", &include},
         {"--revision", "REV", "A branch, tag or commit (default: main)", &revision},
         {"--list", "", "List the files and fetch nothing", &list_only},
-        {"--connections", "N", "Files at a time (default: 8)", whole_number_in(download.connections, 1, 256)},
-        {"--retries", "N", "Further tries of a request that makes no progress (default: 6)",
+        {"--connections", "N", "How many files to fetch at a time (default: 8)",
+         whole_number_in(download.connections, 1, 256)},
+        {"--retries", "N", "How often to retry a request that makes no progress (default: 6)",
          whole_number_in(download.retries, 0, 100)},
         {"--overwrite", "", "Replace files that differ from the repository's", &download.overwrite},
         format_option(json)};
@@ -58,7 +60,7 @@ struct MergeArguments {
   Options options() {
     return {{"PART", "", "Prefixes, Streaming folders, blend files, or folders of parts", &parts, true},
             {"-o,--output", "OUT", "The prefix or folder to write", &output, true},
-            {"--overwrite", "", "Replace what is there", &overwrite},
+            {"--overwrite", "", "Replace existing output", &overwrite},
             format_option(json)};
   }
 
@@ -77,10 +79,14 @@ struct VerifyArguments : data::VerifyOptions {
   Options options() {
     return Options{{"DATASET", "", "Prefixes, Streaming folders, blend files, or folders of parts", &datasets,
                     true},
-                   {"--tokenizer", "T", "For the range and the samples (default: the one that made it)",
+                   {"--tokenizer", "T",
+                    "The tokenizer for checking ids and decoding samples (default: the one that made the "
+                    "dataset)",
                     &tokenizer},
-                   {"--vocab-size", "N", "Every id must be below this", whole_number_in(vocabulary, 1, 2e9)},
-                   {"--samples", "N", "How many to decode (default: 3)", whole_number_in(samples, 0, 1000)}} +
+                   {"--vocab-size", "N", "Require every token id to be below this",
+                    whole_number_in(vocabulary, 1, 2e9)},
+                   {"--samples", "N", "How many samples to decode (default: 3)",
+                    whole_number_in(samples, 0, 1000)}} +
            output.options();
   }
 

@@ -32,8 +32,8 @@ struct JobArguments {
          .help = "After --: a program of your own, to run in place of the recipe's",
          .target = &command,
          .blank = Option::Blank::empty_allowed},
-        {"--nodes", "N", "Nodes to train on (default: 1)", whole_number_in(nodes, 1, 100000)},
-        {"--spares", "N", "On Slurm: further nodes to hold, which take over from bad ones",
+        {"--nodes", "N", "How many nodes to train on (default: 1)", whole_number_in(nodes, 1, 100000)},
+        {"--spares", "N", "On Slurm: allocate this many extra nodes, which take over from bad ones",
          whole_number_in(spares, 0, 10000)},
         {"--on", "PLATFORM", "local, slurm, kube or azureml (default: the cluster file's, else by --nodes)",
          choice_of<train::Platform>(platform)},
@@ -110,7 +110,8 @@ struct SubmitArguments : train::SubmitOptions {
 struct TrainRunArguments : train::SupervisorOptions {
   Options options() {
     return {{"DIR", "", "The folder that `muster train plan` wrote", &plan, true},
-            {"--folder", "DIR", "For data, checkpoints and the log (default: the plan's)", &folder},
+            {"--folder", "DIR", "Keep data, checkpoints and the log in this folder (default: the plan's)",
+             &folder},
             {"--prepare-only", "", "Only run the stages before training", &prepare_only}};
   }
 
@@ -123,7 +124,7 @@ struct TrainObserveArguments : train::ObserverOptions {
             {"--job", "NAME", "The job's name", &job},
             {"--node", "NAME", "A node of the job; repeat it in the order of the ranks", &nodes, true},
             {"--passive", "", "Never ask the job for dumps or a RAS report", &passive},
-            {"--watch", "TIME", "The longest that the job is watched (default: 45s)",
+            {"--watch", "TIME", "Watch the job for at most this long (default: 45s)",
              duration_in(longest_watch, 1s, 10min)}};
   }
 
