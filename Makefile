@@ -103,6 +103,7 @@ bench: test-build
 	@scripts/install.sh integration llm --into $(BUILD)
 	$(PYTHON) bench/host.py --bin $(BUILD)/bin
 	$(PYTHON) bench/fleet.py --bin $(BUILD)/bin
+	$(PYTHON) bench/saved_run.py --bin $(BUILD)/bin
 	$(PYTHON) bench/mcp_start.py --bin $(BUILD)/bin
 	$(BUILD)/bin/bench-fabric
 	$(BUILD)/bin/bench-traffic

@@ -13,6 +13,11 @@ if(TARGET yaml-cpp::yaml-cpp)
   set(YAML_CPP_LIBRARIES yaml-cpp::yaml-cpp)
 endif()
 
+# libarchive is loaded at run time (util/input/archive.hpp), so its headers are enough, and serve a cross compiler too.
+find_path(MUSTER_ARCHIVE_HEADERS archive_entry.h PATHS /usr/include /usr/local/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+foreach(header archive.h archive_entry.h)
+  file(CREATE_LINK "${MUSTER_ARCHIVE_HEADERS}/${header}" "${PROJECT_BINARY_DIR}/include/libraries/${header}" SYMBOLIC)
+endforeach()
 muster_module(util/input util ZLIB::ZLIB ${YAML_CPP_LIBRARIES})
 # libevent bounds a request's head and body, and needs only the C library. Debian's cpp-httplib does neither, and
 # would load OpenSSL into every command. Of libcurl only the header is used here: see util/http/loaded.hpp.
@@ -26,6 +31,7 @@ muster_embed(cluster cluster::cluster_files src/cluster/*.sh src/cluster/slurm/*
 
 muster_module(health/parsers health/parsers/kernel health/parsers/nccl_debug health/parsers/recorder util/input
               pugixml::pugixml)
+target_link_libraries(health_parsers PRIVATE simdjson::simdjson)
 muster_embed(health/parsers health::job_data_files src/health/parsers/job/data/*.json)
 muster_module(health/rules model)
 muster_embed(health/rules health::rule_data_files src/health/rules/data/*.json)

@@ -223,7 +223,7 @@ for group in "${groups[@]}"; do
     build)
       apt_install g++ cmake ninja-build python3 libcli11-dev libevent-dev libfmt-dev libibverbs-dev \
         nlohmann-json3-dev libpugixml-dev libsqlite3-dev libyaml-cpp-dev libzstd-dev zlib1g-dev
-      apt_install libcurl4-openssl-dev libexpected-dev libisal-dev libsimdjson-dev libssl-dev libutfcpp-dev
+      apt_install libarchive-dev libcurl4-openssl-dev libexpected-dev libisal-dev libsimdjson-dev libssl-dev libutfcpp-dev
       install_py_spy || could_not_get py-spy
       ;;
     test)

@@ -133,12 +133,14 @@ def test_every_built_in_profile_loads_and_is_documented(machine):
 
 
 def test_the_manual_describes_exactly_the_checks_there_are():
-    defined = re.findall(r'CheckId \w+ = "([a-z0-9.]+)"', (REPOSITORY / "src/model/check_ids.hpp").read_text())
+    headers = "".join(path.read_text() for path in REPOSITORY.glob("src/model/*.hpp"))
+    defined = re.findall(r'CheckId \w+ = "([a-z0-9.]+)"', headers)
     described = re.findall(
         r"^\| `([a-z]+\.[a-z0-9.]+)` \|", (REPOSITORY / "docs/reference/checks.md").read_text(), re.MULTILINE
     )
     # The checks between nodes have no rule of one node, and so no row in the table. topology.md has the cabling's.
-    sources = "".join(path.read_text() for path in REPOSITORY.glob("src/**/*.[ch]pp"))
+    # Some of nvidia-smi's columns are named like them.
+    sources = "".join(path.read_text() for path in REPOSITORY.glob("src/**/*.[ch]pp") if path.stem != "smi_columns")
     of_topology = {f"fabric.{name}" for name in ("cabling", "labels", "link", "switches")}
     defined += set(re.findall(r'"(fabric\.(?!js")[a-z]+)"', sources)) - of_topology
     assert len(defined) > 40

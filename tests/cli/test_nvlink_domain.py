@@ -161,5 +161,6 @@ def test_other_racks_partitions_and_lists(machine, tray):
 def test_a_report_of_nvidia_smi_meets_the_same_rules():
     report = capture("nvidia-smi-xml/h100x8-570.xml").read_text().replace("<clusterUuid>00", "<clusterUuid>ab")
     report = report.replace("<bandwidth>N/A", "<bandwidth>Degraded", 1).replace("<bandwidth>N/A", "<bandwidth>Full")
+    report = report.replace("<persistence_mode>Disabled", "<persistence_mode>Enabled")
     result = judge(report.replace("<cliqueId>0", "<cliqueId>5", 1))
     assert result.problems == [("fail", "nvlink.domain", "gpu0"), ("fail", "nvlink.health", "gpu0")]

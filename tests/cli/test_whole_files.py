@@ -47,7 +47,8 @@ def test_a_report_is_found_after_megabytes_of_log():
 
 
 def bug_report(dmesg):
-    listing = "GPU 0: NVIDIA A100 (UUID: GPU-07)\n\t Link 0: {0}\nGPU 1: NVIDIA A100 (UUID: GPU-0B)\n\t Link 0: {0}\n"
+    links = "".join(f"\t Link {number}: {{0}}\n" for number in range(12))
+    listing = f"GPU 0: NVIDIA A100 (UUID: GPU-07)\n{links}GPU 1: NVIDIA A100 (UUID: GPU-0B)\n{links}"
     sections = [
         "Start of NVIDIA bug report log file.",
         f"journalctl -b -0:\nMar 05 09:00:09 node4 kernel: {LOADED}",

@@ -12,6 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +24,9 @@ LONGEST = 32768
 CAPTURES = "../shared/captures/"
 MORE_SEEDS = {
     "gpu-reports": [CAPTURES + kind for kind in ("nvidia-smi-*/*", "dcgm/*", "rocm-smi/*", "infiniband/ibstat*")],
+    "smi-table": [CAPTURES + "nvidia-smi-text/table-*"],
+    "smi-csv": [CAPTURES + "nvidia-smi-text/query-*"],
+    "perftest": [CAPTURES + "infiniband/ib-loopback*"],
     "logs": [CAPTURES + "kernel-log/*.log", CAPTURES + "training-logs/*"],
     "job-files": [CAPTURES + "training-logs/*"],
     "collectives": [CAPTURES + "?ccl-tests/*.log"],
@@ -34,7 +38,7 @@ MORE_SEEDS = {
     "recipe": ["recipes/*"],
     "fio-job": ["src/health/check/storage/*.fio"],
 }
-MADE = ["saved-run", "cluster", "gguf", "tokenizer"]
+MADE = ["archives", "saved-run", "cluster", "gguf", "tokenizer"]
 
 
 def tiny_tokenizer():
@@ -56,6 +60,16 @@ def plant(name, corpus, muster):
         for log in HERE.glob("seeds/[cgl]*s/*"):
             run = subprocess.run([muster, "judge", log, "--format=json"], capture_output=True, check=False)
             (corpus / log.name).write_bytes(run.stdout)
+    if name == "archives":
+        for form in "tar", "gztar", "xztar", "zip":
+            shutil.make_archive(str(corpus / form), form, HERE / "seeds/perftest")
+        with tarfile.open(corpus / "sosreport", "w", format=tarfile.USTAR_FORMAT) as sosreport:
+            sosreport.add(HERE / "seeds/smi-csv/query", "sosreport-n1/sos_commands/nvidia/nvidia-smi_--query-gpu")
+            sosreport.add(HERE / "seeds/mlxlink/text", "sosreport-n1/sos_commands/a/mlxlink_-d_0000_08_00.0")
+            for log, place in zip(
+                HERE.glob("seeds/logs/*"), ["sos_commands/kernel/dmesg", "var/log/messages"], strict=False
+            ):
+                sosreport.add(log, "sosreport-n1/" + place)
     if name == "cluster":
         for platform in "aks", "cyclecloud", "azureml", "metal":
             command = [muster, "cluster", "init", "--on", platform, "-o", corpus / platform]

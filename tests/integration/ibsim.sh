@@ -9,7 +9,7 @@ test_dir=$1
 
 mkdir bin
 mkfifo console
-for program in ibnetdiscover ibqueryerrors opensm sminfo; do
+for program in iblinkinfo ibnetdiscover ibqueryerrors opensm sminfo; do
   cat >"bin/$program" <<END
 #!/bin/sh
 cd $test_dir && OSM_TMP_DIR=$test_dir OSM_CACHE_DIR=$test_dir SIM_HOST='n1 mlx5_0' exec ibsim-run /usr/sbin/$program "\$@"

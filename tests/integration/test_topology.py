@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from cabling import Fabric, hyperv_pool
-from harness import muster, require, wait_until
+from harness import judge, muster, require, wait_until
 from machine import Machine
 from servers import running
 
@@ -61,6 +61,17 @@ def test_every_form_of_ibnetdiscover_gives_the_same(simulated, options):
         for given in ("", options)
     )
     assert (len(usual["uplinks"]), usual) == (24, other)
+
+
+@pytest.mark.parametrize("options", ["", "--line", "--additional"])
+def test_iblinkinfo_gives_what_ibnetdiscover_does(simulated, options):
+    listing = simulated.sh(f"bin/iblinkinfo {options}")
+    usual, other = (
+        muster("topology", "--from=-", "--emit=json", stdin=text).run
+        for text in (simulated.sh("bin/ibnetdiscover"), listing)
+    )
+    assert (len(other["uplinks"]), other) == (24, usual)
+    assert ("fail", "fabric.link", "leaf11 port 32") in judge(listing).problems
 
 
 def test_discovery_over_ssh_names_nodes_by_their_guids(simulated, tmp_path):

@@ -146,7 +146,8 @@ cluster::ResourceRequest DiscoveryOptions::resources() const {
 
 Discovery read_sources(const DiscoveryOptions& options) {
   Discovery discovery;
-  for (const std::string& file : options.files) discovery.sources.push_back(read_topology(file));
+  for (const std::string& file : options.files)
+    std::ranges::move(read_topologies(file), std::back_inserter(discovery.sources));
   return discovery;
 }
 

@@ -5,9 +5,10 @@
 #include "health/check/check.hpp"
 #include "health/check/folder_search.hpp"
 #include "health/check/saved_runs.hpp"
-#include "health/parsers/evidence.hpp"
+#include "health/parsers/file_set.hpp"
 #include "health/rules/job/training.hpp"
 #include "health/rules/judge.hpp"
+#include "health/rules/network/cabling.hpp"
 #include "health/rules/trials.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
@@ -16,6 +17,24 @@
 
 namespace muster::health {
 namespace {
+
+void add_cabling_findings(Topology& fabric, const std::string& origin, std::vector<Finding>& findings) {
+  const size_t before = findings.size();
+  for (const CablingFinding& found : review_cabling(fabric)) {
+    Finding& finding = findings.emplace_back(static_cast<const Finding&>(found));
+    if (!found.node.empty()) finding.component = fmt("{} {}", found.node, found.component);
+  }
+  for (const std::string& gap : fabric.unseen) {
+    findings.push_back({.check = link_check,
+                        .status = Status::unknown,
+                        .cause = name_of(GapReason::failed),
+                        .action = Action::retest,
+                        .message = gap});
+  }
+  if (findings.size() == before)
+    findings.push_back({.check = link_check, .message = "no cable is slower than its like, or out of place"});
+  for (size_t at = before; at < findings.size(); ++at) findings[at].source = origin;
+}
 
 class Pile {
  public:
@@ -26,13 +45,17 @@ class Pile {
 
   void add(const std::string& path, bool alone) {
     try {
+      const size_t before = files_;
       if (is_folder(path)) {
-        const size_t before = files_;
         add_folder(Path(path));
-        if (files_ == before) throw InputError(printable(path) + " holds no file that muster reads");
+      } else if (TextInput input(path, TextInput::Archives::allowed); input.is_archive()) {
+        FileSet files;
+        files.add_archive(input);
+        take_all(files.finish(), alone);
       } else {
-        take(read_evidence(path), path == "-" ? "stdin" : printable(path), alone);
+        take(read_evidence(input, path), path == "-" ? "stdin" : printable(path), alone);
       }
+      if (files_ == before) throw InputError(printable(path) + " holds no file that muster reads");
     } catch (const InputError& error) {
       problems_.emplace_back(error.what());
     }
@@ -62,36 +85,41 @@ class Pile {
  private:
   /// A file that cannot be read may hide a fault, so it makes the run unknown.
   void add_folder(const Path& folder) {
+    FileSet files;
     for (const Result<Path>& file : search_.files_under(folder)) {
       if (file) {
-        add_file_of_folder(*file);
+        files.add(file->str(),
+                  [&] { return std::make_unique<TextInput>(file->str(), TextInput::Archives::allowed); });
       } else {
-        note_file(Path(file.error().subject), Status::unknown, file.error().message());
+        note_file(file.error().subject, Status::unknown, file.error().message());
+      }
+    }
+    take_all(files.finish(), false);
+  }
+
+  /// Folders and archives hold notes and plots too, which are only listed.
+  void take_all(std::vector<FileRead> files, bool alone) {
+    for (FileRead& file : files) {
+      const std::string name = lower(base_name(file.path));
+      if (file.outcome == FileRead::Outcome::read) {
+        take(std::move(file.evidence), printable(file.path), alone && files.size() == 1);
+      } else if (file.outcome == FileRead::Outcome::other_kind) {
+        // A job that died before it printed anything of a known kind leaves such a log.
+        const bool is_log = contains(name, ".log") || name.ends_with(".out");
+        note_file(file.path, is_log ? Status::unknown : Status::skip, file.error);
+      } else {
+        note_file(file.path, name.starts_with("readme") ? Status::skip : Status::unknown, file.error);
       }
     }
   }
 
-  /// Folders hold notes and plots too, which are only listed.
-  void add_file_of_folder(const Path& file) {
-    const std::string name = lower(file.name());
-    try {
-      take(read_evidence(file.str()), printable(file.str()), false);
-    } catch (const OtherKindOfFile& error) {
-      // A job that died before it printed anything of a known kind leaves such a log.
-      const bool is_log = contains(name, ".log") || name.ends_with(".out");
-      note_file(file, is_log ? Status::unknown : Status::skip, before(error.what(), "; muster reads"));
-    } catch (const InputError& error) {
-      note_file(file, name.starts_with("readme") ? Status::skip : Status::unknown, error.what());
-    }
-  }
-
-  void note_file(const Path& file, Status status, std::string_view message) {
+  void note_file(const std::string& path, Status status, std::string_view message) {
     if (status == Status::unknown) ++files_;
     run_.findings.push_back({.check = "host.file",
                              .status = status,
                              .cause = name_of(GapReason::unavailable),
                              .message = std::string(message),
-                             .source = printable(file.str())});
+                             .source = printable(path)});
   }
 
   /// Whoever has left the kernel's log out of the checks does not miss it.
@@ -121,6 +149,9 @@ class Pile {
         if (run_.selection.wants(finding.check.view())) evidence.findings.push_back(std::move(finding));
       }
     }
+    for (Topology& fabric : evidence.topologies) {
+      if (run_.selection.touches("fabric")) add_cabling_findings(fabric, origin, evidence.findings);
+    }
     std::ranges::move(evidence.findings, std::back_inserter(run_.findings));
     if (stands_as_it_is(evidence)) {
       std::ranges::move(evidence.nodes, std::back_inserter(settled_.nodes));
@@ -136,6 +167,9 @@ class Pile {
     for (Node& node : evidence.nodes) {
       if (!evidence.level) excuse_missing_kernel_log(node);
       origins_.push_back(origin);
+      // Only what needed attention is kept, and the passes of a large run take much memory.
+      std::erase_if(node.findings, [](const Finding& finding) { return finding.status <= Status::pass; });
+      node.findings.shrink_to_fit();
       saved_.push_back(std::move(node.findings));
       run_.nodes.push_back(std::move(node));
     }

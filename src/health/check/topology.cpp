@@ -188,7 +188,7 @@ Topology join_topologies(const std::vector<Node>& surveyed, std::vector<Topology
 
 Topology topology_of(const std::vector<Node>& surveyed, const Strings& files) {
   std::vector<Topology> sources;
-  for (const std::string& file : files) sources.push_back(read_topology(file));
+  for (const std::string& file : files) std::ranges::move(read_topologies(file), std::back_inserter(sources));
   Topology whole = join_topologies(surveyed, std::move(sources));
   review_cabling(whole);
   if (!surveyed.empty()) whole.hosts.resize(surveyed.size());

@@ -9,6 +9,7 @@
 #include "health/parsers/line_sources.hpp"
 #include "health/parsers/machine_text.hpp"
 #include "health/parsers/readers.hpp"
+#include "health/parsers/report_merge.hpp"
 #include "util/format.hpp"
 #include "util/host_list.hpp"
 
@@ -16,13 +17,14 @@ namespace muster::health {
 namespace {
 
 constexpr size_t nccl_json_limit = size_t{32} << 20;
-constexpr size_t run_limit = size_t{256} << 20;
 
 constexpr std::string_view known_kinds =
-    "muster reads nvidia-smi -q (text or XML), nvidia-smi nvlink -s, kernel logs (dmesg, journalctl, "
-    "syslog), "
-    "ibstat, ibstatus, dcgmi diag --json, rocm-smi --json, amd-smi --json, nccl-tests, rccl-tests, MSCCL++'s "
-    "bench_collective, fio, logs of training jobs, and its own JSON runs";
+    "muster reads nvidia-smi (its table, -q, --query-gpu, topo -m, nvlink -s), kernel logs (dmesg, "
+    "journalctl, "
+    "syslog), dcgmi diag, gpu-burn, nvbandwidth, rocm-smi, amd-smi, ibstat, ibstatus, ibv_devinfo, mlxlink, "
+    "iblinkinfo, ib_write_bw and its siblings, nccl-tests, rccl-tests, MSCCL++'s bench_collective, fio, logs "
+    "of "
+    "training jobs, its own JSON runs, and archives of these";
 
 /// Pictures, documents, programs and arrays, by the bytes that they start with.
 bool is_other_binary_format(std::string_view head) {
@@ -46,7 +48,6 @@ class FileReader {
       : path_(path),
         file_name_(path == "-" ? "stdin" : input.name()),
         binary_(is_binary(input.head())),
-        has_smi_table_(contains(input.head(), "| NVIDIA-SMI")),
         sources_(input.head()) {
     for (std::string_view block = input.next_lines(); !block.empty(); block = input.next_lines())
       take_block(block);
@@ -59,13 +60,17 @@ class FileReader {
     for (auto& [source, machine] : machines_) {
       const bool is_last = &machine == latest_;
       MachineRead read = machine.text.finish(job_.found(), is_last ? std::string_view(unfinished_) : "");
-      understood = understood || !read.nodes.empty();
+      understood = understood || !read.nodes.empty() || read.fabric;
       for (const std::string& error : read.errors)
         errors.push_back(source.empty() ? error : source + ": " + error);
       add_machine(source, machine.is_host, std::move(read), evidence);
     }
     if (!understood) refuse(errors);
     job_.finish(path_, evidence);
+    // Jobs often print nvidia-smi's table as they start.
+    if (evidence.training || !evidence.fabric.trials.empty()) {
+      for (Node& node : evidence.nodes) excuse_brief_reports(node.observed);
+    }
     return evidence;
   }
 
@@ -139,8 +144,10 @@ class FileReader {
   }
 
   void add_machine(const std::string& source, bool is_host, MachineRead read, Evidence& evidence) const {
+    const bool has_nothing = read.nodes.empty() && !read.fabric;
+    if (read.fabric) evidence.topologies.push_back(std::move(*read.fabric));
     // A machine that was asked, and gave nothing that can be judged, has not passed.
-    if (!source.empty() && read.nodes.empty() && read.errors.empty() && !job_.found())
+    if (!source.empty() && has_nothing && read.errors.empty() && !job_.found())
       read.errors.push_back("nothing that it gave can be judged" +
                             (read.unread.empty() ? "" : ": " + read.unread));
     if (!read.errors.empty() && read.nodes.empty()) read.nodes.emplace_back();
@@ -169,10 +176,6 @@ class FileReader {
       throw InputError(
           "its kind is not recognised, and it is not text; it may be damaged. If it is UTF-16 without a byte "
           "order mark, convert it with iconv");
-    if (has_smi_table_) {
-      throw OtherKindOfFile(
-          "it holds nvidia-smi's table, which says too little; save the output of `nvidia-smi -q` instead");
-    }
     throw OtherKindOfFile(fmt("its kind is not recognised; {}", known_kinds));
   }
 
@@ -181,7 +184,6 @@ class FileReader {
   bool binary_;
   /// The previous line had no label.
   bool after_plain_line_ = false;
-  bool has_smi_table_;
   LineSources sources_;
   JobOutput job_;
   /// By label; "" has the lines without one.
@@ -197,7 +199,7 @@ Evidence detect_and_read(TextInput& input, const std::string& path) {
   const std::string_view head = input.head();
   if (trim(head).empty()) throw InputError("it is empty");
   if (is_other_binary_format(head)) throw OtherKindOfFile(fmt("its kind is not recognised; {}", known_kinds));
-  if (is_saved_run(head)) return read_saved_run(input.read_all(run_limit));
+  if (is_saved_run(head)) return read_saved_run(input);
   if (is_nccl_tests_json(head)) return read_nccl_tests_json(input.read_all(nccl_json_limit));
   return FileReader(input, path).finish();
 }
@@ -206,6 +208,10 @@ Evidence detect_and_read(TextInput& input, const std::string& path) {
 
 Evidence read_evidence(const std::string& path) {
   TextInput input(path);
+  return read_evidence(input, path);
+}
+
+Evidence read_evidence(TextInput& input, const std::string& path) {
   try {
     return detect_and_read(input, path);
   } catch (const OtherKindOfFile& error) {

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "model/run.hpp"
+#include "model/topology.hpp"
 #include "model/training.hpp"
 #include "util/error.hpp"
+#include "util/input/text_input.hpp"
 
 namespace muster::health {
 
@@ -25,6 +27,8 @@ struct Evidence {
   FabricRecord fabric;
   std::optional<Diagnosis> diagnosis;
   std::optional<TrainingLog> training;
+  /// The cabling that iblinkinfo lists.
+  std::vector<Topology> topologies;
 };
 
 /// A sound file of a kind that muster does not read.
@@ -36,5 +40,6 @@ class OtherKindOfFile : public InputError {
 /// Reads every part of a file that is of a known kind. A damaged part beside sound ones becomes a gap. If
 /// nothing can be read, throws OtherKindOfFile, or InputError for a file that is empty or damaged.
 Evidence read_evidence(const std::string& path);
+Evidence read_evidence(TextInput& input, const std::string& path);
 
 }  // namespace muster::health

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "health/parsers/job/training_log.hpp"
+#include "health/parsers/report_merge.hpp"
 #include "util/error.hpp"
 #include "util/format.hpp"
 
@@ -13,8 +14,8 @@ bool holds_any(std::string_view text, std::initializer_list<std::string_view> pa
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-/// Text that muster has no reader for, but that must not stand beside a pass: trouble in the tables of
-/// nvidia-smi and dcgmi, and a tool that says why it has no report.
+/// Text that muster cannot place, but that must not stand beside a pass: trouble in a stray row of
+/// nvidia-smi's or dcgmi's tables, and a tool that says why it has no report.
 bool is_alarming(std::string_view line) {
   if (line.starts_with('|')) return holds_any(line, {"ERR!", "| Fail"});
   return line.starts_with("dmesg: read kernel buffer failed") || line == "No devices were found";
@@ -27,11 +28,18 @@ bool is_failure_of_a_command(std::string_view line) {
                           "exited with", "-- No entries --", "No journal files"});
 }
 
-/// Rules, shell prompts and the journal's own remarks.
+/// "Fri Apr 24 08:01:28 2026", as nvidia-smi prints it above its table.
+bool is_date_alone(std::string_view line) {
+  constexpr size_t longest = 24;
+  const auto parts = words(line.size() <= longest ? line : "");
+  return parts.size() == 5 && std::ranges::count(parts[3], ':') == 2 && parse_integer(parts[4]);
+}
+
+/// Rules, dates, shell prompts and the journal's own remarks.
 bool says_nothing(std::string_view line) {
   const bool is_prompt = contains(before(line, " "), "@") && holds_any(line, {"$", "#"});
   return is_prompt || line.starts_with("$ ") || std::ranges::none_of(line, is_letter) ||
-         (line.starts_with("-- ") && line != "-- No entries --");
+         is_date_alone(line) || (line.starts_with("-- ") && line != "-- No entries --");
 }
 
 /// The reports are about the host whose log stands beside them.
@@ -39,7 +47,7 @@ void add_reports(std::vector<Node> reports, std::vector<Node>& nodes) {
   const bool one_log = nodes.size() == 1;
   for (Node& report : reports) {
     if (report.name.empty() && one_log) {
-      nodes[0].observed.merge(std::move(report.observed));
+      merge_report(nodes[0].observed, std::move(report.observed));
     } else {
       nodes.push_back(std::move(report));
     }
@@ -121,13 +129,15 @@ void MachineText::note_unread(std::string_view text, size_t number) {
 MachineRead MachineText::finish(bool beside_job_output, std::string_view unfinished) {
   const bool cut_json = reports_.ends_within_json();
   ReportsRead reports = reports_.read();
-  MachineRead read{.has_reports = !reports.nodes.empty(), .errors = std::move(reports.errors)};
+  MachineRead read{.has_reports = !reports.nodes.empty(),
+                   .fabric = std::move(reports.fabric),
+                   .errors = std::move(reports.errors)};
   log_.scan();
   if (!beside_job_output) log_.refuse_if_cut(unfinished);
   read.nodes = log_.finish(beside_job_output);
   add_reports(std::move(reports.nodes), read.nodes);
 
-  const bool has_nothing = read.nodes.empty() && read.errors.empty() && !beside_job_output;
+  const bool has_nothing = read.nodes.empty() && !read.fabric && read.errors.empty() && !beside_job_output;
   if (!alarm_.empty()) {
     read.errors.push_back(fmt("it shows trouble in a form that muster cannot judge, at {}", alarm_));
   } else if (has_nothing && !failure_.empty()) {

@@ -15,6 +15,7 @@ struct MachineRead {
   /// One node, without a name unless its log gives one; more for a central syslog or fio's clients.
   std::vector<Node> nodes;
   bool has_reports = false;
+  std::optional<Topology> fabric;
   /// The parts that are damaged, or that hint at a fault and cannot be read.
   Strings errors;
   /// Which lines were not understood, or "".

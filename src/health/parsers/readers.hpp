@@ -30,7 +30,11 @@ bool is_ibstat(std::string_view head);
 Observations read_ibstat(std::string_view text);
 bool is_dcgm(std::string_view head);
 Observations read_dcgm(std::string_view text);
+/// One reading for each warning, since each has a meaning of its own.
+void add_dcgm_readings(Part& part, const std::string& test, const std::string& status,
+                       const Strings& warnings);
 bool is_saved_run(std::string_view head);
+Evidence read_saved_run(TextInput& input);
 Evidence read_saved_run(std::string_view text);
 bool is_nccl_tests_log(std::string_view head);
 std::unique_ptr<TrialLogReader> nccl_tests_reader();

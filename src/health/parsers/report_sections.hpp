@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/run.hpp"
+#include "health/parsers/report_kind.hpp"
 #include "util/text.hpp"
 
 namespace muster::health {
@@ -17,8 +17,9 @@ bool starts_json(std::string_view line);
 
 /// What was made of one machine's reports.
 struct ReportsRead {
-  /// Only fio names the hosts that it ran on; the rest is in one node without a name.
+  /// Only fio and iblinkinfo name hosts; the rest is in one node without a name.
   std::vector<Node> nodes;
+  std::optional<Topology> fabric;
   /// Why a report could not be read.
   Strings errors;
 };
@@ -44,12 +45,16 @@ class ReportSections {
   };
 
  private:
+  uint32_t kinds_continued_by(std::string_view line, std::string_view trimmed) const;
   void take_json(std::string_view line, size_t number);
   void end_json();
 
   /// One for each kind of report.
   std::vector<Text> texts_;
-  std::optional<size_t> open_kind_;
+  /// A bit for each kind that took the previous line, and for each that the latest first line started. A line
+  /// may start several: gpu-burn lists its GPUs as `nvidia-smi nvlink` does.
+  uint32_t open_kinds_ = 0;
+  uint32_t latest_kinds_ = 0;
   std::string json_;
   size_t json_start_ = 0;
   int json_depth_ = 0;

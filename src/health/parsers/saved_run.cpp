@@ -1,14 +1,15 @@
 // A run that muster wrote with --format json.
 
 #include <algorithm>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "health/parsers/nccl/trial_json.hpp"
 #include "health/parsers/readers.hpp"
+#include "health/parsers/saved_node.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/format.hpp"
+#include "util/host_list.hpp"
 #include "util/json.hpp"
 
 namespace muster::health {
@@ -16,9 +17,7 @@ namespace {
 
 template <typename Enum>
 Enum named(const Json& object, std::string_view name, std::optional<Enum> fallback = std::nullopt) {
-  const std::string text = text_in(object, name);
-  if (const auto value = text.empty() ? fallback : parse_enum<Enum>(text)) return *value;
-  throw InputError(fmt("'{}' is no {}{}", text, name, suggestion(text, all_names<Enum>())));
+  return saved_name<Enum>(text_in(object, name), name, fallback);
 }
 
 std::vector<Finding> read_findings(const Json& owner) {
@@ -31,66 +30,106 @@ std::vector<Finding> read_findings(const Json& owner) {
   return findings;
 }
 
-Event read_event(const Json& e) {
-  const auto number = [&](std::string_view name) { return number_in(e, name); };
-  return {text_in(e, "name"),      integer_in(e, "code"), text_in(e, "detail"),
-          text_in(e, "component"), number("value"),       number("most_in_a_day"),
-          number("first"),         number("last"),        integer_in(e, "boots_ago"),
-          text_in(e, "line"),      text_in(e, "repair")};
-}
+/// Cuts the nodes out of a run's text as it arrives, so that only one of them is ever held as JSON.
+class RunSplitter {
+ public:
+  /// The run's object starts at byte `start`.
+  explicit RunSplitter(size_t start) : to_skip_(start) {}
 
-Reading read_reading(const Json& r) {
-  const std::string name = text_in(r, "name");
-  const std::string unit = text_in(r, "unit");
-  Reading reading{&intern({name, unit, named<ReadingKind>(r, "kind", ReadingKind::gauge)}),
-                  {},
-                  text_in(r, "method"),
-                  text_in(r, "peer"),
-                  parse_iso_time(text_in(r, "time")).value_or(0)};
-  const Json& value = member(r, "value");
-  if (value.is_number()) {
-    reading.value = number_of(value);
-  } else if (value.is_array()) {
-    Series series;
-    for (const Json& item : value) series.push_back(number_of(item));
-    reading.value = std::move(series);
-  } else {
-    reading.value = text_of(value);
-  }
-  return reading;
-}
-
-Node read_node(const Json& source) {
-  Node node{.name = text_in(source, "name"),
-            .profile = text_in(source, "profile"),
-            .findings = read_findings(source)};
-  if (node.name.empty()) throw InputError("a node of this run has no name");
-  Observations& observed = node.observed;
-  std::map<std::pair<std::string, std::string>, Part*> parts;
-  for (const Json& c : elements(source, "components")) {
-    Part& part = observed.parts.emplace_back(
-        Part{named<PartKind>(c, "kind"), text_in(c, "key"), text_in(c, "name"), text_in(c, "id"), {}});
-    parts[{text_in(c, "name"), text_in(c, "id")}] = &part;
-    if (part.kind == PartKind::host) part.label = part.identity = "";
-  }
-  for (const Json& r : elements(source, "readings")) {
-    if (text_in(r, "kind") == "event") {
-      observed.events.push_back(read_event(r));
-      continue;
+  void take(std::string_view block) {
+    const size_t skipped = std::min(to_skip_, block.size());
+    to_skip_ -= skipped;
+    size_t from = 0;
+    for (size_t at = skipped; !ended_ && (at = next_bracket(block, at)) < block.size(); ++at) {
+      const bool opens = block[at] == '{' || block[at] == '[';
+      depth_ += opens ? 1 : -1;
+      if (depth_ > deepest) throw InputError("its JSON is nested more than 64 deep");
+      if (depth_ > node_depth || (depth_ == node_depth && !opens)) continue;
+      keep(block.substr(from, at + (opens ? 0 : 1) - from));
+      from = opens ? at : at + 1;
+      if (opens) {
+        open(block[at]);
+      } else {
+        close();
+      }
     }
-    const std::string component = text_in(r, "component");
-    Part*& part = parts[{component, text_in(r, "component_id")}];
-    if (part == nullptr)
-      part = component.starts_with("gpu") ? &observed.parts.emplace_back(Part{PartKind::gpu, component})
-                                          : &observed.host();
-    part->readings.push_back(read_reading(r));
+    keep(block.substr(from));
   }
-  if (observed.parts.size() > 4096) throw InputError(fmt("node {} has more than 4096 components", node.name));
-  for (const Json& g : elements(source, "gaps")) {
-    observed.gaps.push_back(
-        {text_in(g, "check"), text_in(g, "component"), named<GapReason>(g, "reason"), text_in(g, "detail")});
+
+  /// The text outside the nodes, with a zero in the place of each.
+  std::string rest;
+  std::vector<Node> nodes;
+
+ private:
+  static constexpr int deepest = 64;
+  static constexpr int node_depth = 3;
+
+  /// The place of the next bracket outside a string, or the block's size.
+  size_t next_bracket(std::string_view block, size_t at) {
+    if (std::exchange(escaped_, false)) ++at;
+    bool in_string = in_string_;
+    for (; at < block.size(); ++at) {
+      const char c = block[at];
+      if (c == '"') {
+        in_string = !in_string;
+      } else if (in_string) {
+        if (c == '\\') ++at;
+      } else if (c == '{' || c == '}' || c == '[' || c == ']') {
+        break;
+      }
+    }
+    in_string_ = in_string;
+    escaped_ = at > block.size();
+    return std::min(at, block.size());
   }
-  return node;
+
+  void keep(std::string_view text) {
+    constexpr size_t node_limit = size_t{64} << 20;
+    constexpr size_t rest_limit = size_t{256} << 20;
+    constexpr size_t run_limit = size_t{8} << 30;
+    (in_node_ ? node_ : rest).append(text);
+    bytes_ += text.size();
+    if (node_.size() > node_limit) throw InputError("a node of this run is larger than 64 MiB, the limit");
+    if (rest.size() > rest_limit) throw InputError("it has more than 256 MiB outside its nodes, the limit");
+    if (bytes_ > run_limit) throw InputError("it is larger than 8 GiB, the limit for a saved run");
+  }
+
+  void open(char bracket) {
+    if (depth_ == node_depth - 1) {
+      const std::string_view lead = trim(rest);
+      in_nodes_ = bracket == '[' && lead.ends_with(':') &&
+                  trim(lead.substr(0, lead.size() - 1)).ends_with("\"nodes\"");
+    }
+    in_node_ = in_nodes_ && depth_ == node_depth;
+  }
+
+  void close() {
+    ended_ = depth_ <= 0;
+    if (!std::exchange(in_node_, false)) return;
+    if (nodes.size() == most_hosts) throw InputError(fmt("it has more than {} nodes", most_hosts));
+    nodes.push_back(reader_.read(node_, nodes.size() + 1));
+    node_.clear();
+    rest += '0';
+  }
+
+  SavedNodeReader reader_;
+  std::string node_;
+  size_t to_skip_;
+  size_t bytes_ = 0;
+  int depth_ = 0;
+  bool in_string_ = false;
+  /// The last block ended with a backslash.
+  bool escaped_ = false;
+  bool in_nodes_ = false;
+  bool in_node_ = false;
+  bool ended_ = false;
+};
+
+/// Where parse_json_object() will find the object, below any banner.
+size_t start_of_run(std::string_view head) {
+  const size_t own_line = head.find("\n{");
+  if (!trim(head).starts_with('{') && own_line != std::string_view::npos) return own_line + 1;
+  return std::min(head.find('{'), head.size());
 }
 
 std::optional<int> known_integer(const Json& object, std::string_view name) {
@@ -139,15 +178,8 @@ std::optional<Diagnosis> read_diagnosis(const Json& root) {
   return diagnosis;
 }
 
-}  // namespace
-
-bool is_saved_run(std::string_view head) {
-  return contains(head, "\"verdict\"") ? contains(head, "\"format\"") || contains(head, "\"findings\"")
-                                       : trim(head).starts_with('{') && contains(head, "\"findings\"");
-}
-
-Evidence read_saved_run(std::string_view text) {
-  const Json root = parse_json_object(text);
+Evidence evidence_of_run(RunSplitter& splitter) {
+  const Json root = parse_json_object(splitter.rest);
   const double format = number_in(root, "format");
   if (format != Run::format)
     throw InputError(fmt("it is a run of format {}, and this muster reads format {}", format, Run::format));
@@ -159,10 +191,32 @@ Evidence read_saved_run(std::string_view text) {
   evidence.diagnosis = read_diagnosis(root);
   evidence.level = parse_enum<Level>(text_in(root, "level"));
   evidence.selection = {texts_in(root, "only"), texts_in(root, "skip")};
-  for (const Json& node : elements(root, "nodes")) evidence.nodes.push_back(read_node(node));
+  if (elements(root, "nodes").size() != splitter.nodes.size())
+    throw InputError("its list of nodes is damaged, or is given twice");
+  evidence.nodes = std::move(splitter.nodes);
   if (evidence.nodes.empty() && evidence.findings.empty() && !evidence.diagnosis)
     throw InputError("this run holds no nodes and no findings");
   return evidence;
+}
+
+}  // namespace
+
+bool is_saved_run(std::string_view head) {
+  return contains(head, "\"verdict\"") ? contains(head, "\"format\"") || contains(head, "\"findings\"")
+                                       : trim(head).starts_with('{') && contains(head, "\"findings\"");
+}
+
+Evidence read_saved_run(TextInput& input) {
+  RunSplitter splitter(start_of_run(input.head()));
+  for (std::string_view block = input.next_block(); !block.empty(); block = input.next_block())
+    splitter.take(block);
+  return evidence_of_run(splitter);
+}
+
+Evidence read_saved_run(std::string_view text) {
+  RunSplitter splitter(start_of_run(text));
+  splitter.take(text);
+  return evidence_of_run(splitter);
 }
 
 }  // namespace muster::health

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/tool_metrics.hpp"
+
 // Declares a rule and gives its address, so that its row is all that it needs besides its definition.
 #define RULE(name)  \
   [] {              \
@@ -96,6 +98,12 @@ constexpr std::array checks = std::to_array<Check>({
     {nvlink_imex, quick, "IMEX is running, with a node list and a channel", RULE(imex), {self_evident}},
     {nvlink_xgmi, quick, "no uncorrected xGMI error", RULE(xgmi)},
 
+    // Only in other tools' output.
+    {gpu_tools, quick, "", RULE(tool_results)},
+    {nvlink_topology, quick, "every GPU has as many NVLinks as the others", RULE(link_matrix)},
+    {ib_link, quick, "the link is active, and its firmware sees no issue", RULE(port_link)},
+    {ib_perftest, quick, "", RULE(perftest)},
+
     // Only in a training log: health/rules/job/training.cpp.
     {train_progress, quick, "", nullptr},
     {train_error, quick, "", nullptr},
@@ -107,10 +115,10 @@ constexpr std::array checks = std::to_array<Check>({
 
     {gpu_stress, standard, "", RULE(stress), {stresses_gpus}},
     {gpu_memory, standard, "", RULE(memory_test), {stresses_gpus}},
-    {gpu_bandwidth, standard, "", RULE(bandwidth), {stresses_gpus}},
+    {gpu_bandwidth, standard, "", RULE(host_copies), {stresses_gpus}},
     {gpu_gemm, standard, "", RULE(gemm), {stresses_gpus}},
     {gpu_gemm_library, standard, "", RULE(gemm_library), {stresses_gpus}},
-    {nvlink_bandwidth, standard, "", RULE(peer_bandwidth), {stresses_gpus}},
+    {nvlink_bandwidth, standard, "", RULE(peer_copies), {stresses_gpus}},
     {nvlink_allreduce, standard, "", RULE(all_reduce), {stresses_gpus}},
     {ib_loopback, standard, "", RULE(rdma_loopback)},
     {ib_gpudirect, standard, "", RULE(gpudirect), {stresses_gpus}},

@@ -92,47 +92,49 @@ struct TopologyFormat {
   Topology (*read)(std::string_view text);
 };
 
-constexpr std::array kinds{
+constexpr std::array topology_formats{
     TopologyFormat{is_topology_json, read_topology_json},
     TopologyFormat{is_ibnetdiscover, read_ibnetdiscover},
+    TopologyFormat{is_iblinkinfo, read_iblinkinfo},
     TopologyFormat{is_switch_list, read_switch_list},
     TopologyFormat{is_ibqueryerrors, read_ibqueryerrors},
     TopologyFormat{is_host_facts, read_host_facts},
 };
 
-}  // namespace
-
-void for_each_line(std::string_view text, const std::function<void(std::string_view line)>& read) {
-  size_t number = 1;
-  try {
-    for (; !text.empty(); text = after(text, "\n"), ++number) {
-      if (const std::string_view line = trim(before(text, "\n")); !line.empty()) read(line);
-    }
-  } catch (const InputError& error) {
-    throw InputError(fmt("line {}: {}", number, error.what()));
+/// Adds nothing for a file of no known kind.
+void add_topologies(TextInput& input, bool in_archive, std::vector<Topology>& found) {
+  if (input.is_archive()) {
+    return input.each_file([&](const std::string& name, const TextInput::Opener& open) {
+      if (!contains(name, "/sosreport-") || contains(name, "/sos_commands/infiniband/iblinkinfo"))
+        add_topologies(*open(), true, found);
+    });
   }
-}
-
-Topology read_topology(const std::string& path) {
-  TextInput input(path);
   const std::string head(input.head());
-  if (trim(head).empty()) throw InputError(input.name() + ": it is empty");
+  if (trim(head).empty() && !in_archive) throw InputError(input.name() + ": it is empty");
   const auto* const kind =
-      std::ranges::find_if(kinds, [&](const TopologyFormat& k) { return k.detect(head); });
-  if (kind == kinds.end()) {
-    throw InputError(
-        input.name() +
-        ": its kind is not recognised; muster reads the output of ibnetdiscover, ibqueryerrors and "
-        "sharp_cmd topology, Slurm's topology.conf, lines of 'NODE: GUID' and its own topology JSON");
-  }
+      std::ranges::find_if(topology_formats, [&](const TopologyFormat& k) { return k.detect(head); });
+  // Many other files have a line such as "node_guid: 0x...".
+  if (kind == topology_formats.end() || (in_archive && kind->detect == is_host_facts)) return;
   const std::string text = input.read_all(size_limit);
   try {
-    Topology found = kind->read(text);
-    for (std::string& gap : found.unseen) gap = fmt("{}: {}", input.name(), gap);
-    return found;
+    found.push_back(kind->read(text));
+    for (std::string& gap : found.back().unseen) gap = fmt("{}: {}", input.name(), gap);
   } catch (const InputError& error) {
     throw InputError(fmt("{}: {}", input.name(), error.what()));
   }
+}
+
+}  // namespace
+
+std::vector<Topology> read_topologies(const std::string& path) {
+  TextInput input(path, TextInput::Archives::allowed);
+  std::vector<Topology> found;
+  add_topologies(input, false, found);
+  if (!found.empty()) return found;
+  throw InputError(
+      fmt("{}: {}; muster reads the output of ibnetdiscover, iblinkinfo, ibqueryerrors and "
+          "sharp_cmd topology, Slurm's topology.conf, lines of 'NODE: GUID' and its own topology JSON",
+          input.name(), input.is_archive() ? "it holds no topology" : "its kind is not recognised"));
 }
 
 }  // namespace muster::health

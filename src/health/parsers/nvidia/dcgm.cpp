@@ -21,14 +21,6 @@ Strings warnings_of(const Json& value) {
   return texts;
 }
 
-/// One reading for each warning, since each has a meaning of its own.
-void add_dcgm_readings(Part& part, const std::string& test, const std::string& status,
-                       const Strings& warnings) {
-  if (warnings.empty()) part.add_text(metric::dcgm_result, status, test);
-  for (const std::string& warning : warnings)
-    part.add_text(metric::dcgm_result, fmt("{}: {}", status, warning), test);
-}
-
 /// The GPUs that a result is about; none means the whole machine.
 Strings gpus_of(const Json& result) {
   const std::string group = text_in(result, "entity_group");
@@ -120,6 +112,13 @@ void read_health(const Json& body, Observations& observed) {
 }
 
 }  // namespace
+
+void add_dcgm_readings(Part& part, const std::string& test, const std::string& status,
+                       const Strings& warnings) {
+  if (warnings.empty()) part.add_text(metric::dcgm_result, status, test);
+  for (const std::string& warning : warnings)
+    part.add_text(metric::dcgm_result, fmt("{}: {}", status, warning), test);
+}
 
 bool is_dcgm(std::string_view head) {
   return contains(head, "\"DCGM GPU Diagnostic\"") || contains(head, "\"DCGM Diagnostic\"") ||

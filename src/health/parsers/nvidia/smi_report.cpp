@@ -5,7 +5,9 @@
 
 #include <array>
 
+#include "health/parsers/report_kind.hpp"
 #include "model/gpu_facts.hpp"
+#include "model/metrics.hpp"
 #include "model/nvlink_domain.hpp"
 #include "util/error.hpp"
 #include "util/format.hpp"
@@ -27,7 +29,8 @@ class Fields {
       const std::string value = lower(found->second);
       const bool missing = value.empty() || contains(value, "n/a") || contains(value, "deprecated") ||
                            contains(value, "unknown error") || contains(value, "not supported") ||
-                           contains(value, "insufficient permissions") || value.starts_with("gpu ");
+                           contains(value, "insufficient permissions") || value.starts_with("gpu ") ||
+                           value == "err!";
       if (!missing) return found->second;
     }
     return {};
@@ -112,6 +115,15 @@ void read_clocks(const Fields& in, Part& gpu) {
   gpu.add(metric::clock_reasons, mask);
   gpu.add(metric::clock_sm, in.number({"clocks/sm", "clocks/smclock"}));
   gpu.add(metric::clock_sm_max, in.number({"maxclocks/sm", "maxclocks/smclock"}));
+  const auto slowed = [&](Symbol slowdown, std::string_view in_text, std::string_view in_xml) {
+    const auto microseconds =
+        in.number({fmt("clockseventreasonscounters/{}", in_text),
+                   fmt("clockseventreasonscounters/clockseventreasonscounters{}", in_xml)});
+    if (microseconds) gpu.add(metric::slowdown_time, *microseconds / 1e6, {}, slowdown);
+  };
+  slowed("thermal", "swthermalslowdown", "swthermslowdown");
+  slowed("hardware-thermal", "hwthermalslowdown", "hwthermslowdown");
+  slowed("power-brake", "hwpowerbraking", "hwpowerbrake");
 }
 
 void read_heat_and_power(const Fields& in, Part& gpu) {
@@ -193,6 +205,7 @@ void read_state(const Fields& in, Part& gpu) {
   if (in.any_says("unknown error") && !in.number({"temperature/gpucurrenttemp", "temperature/gputemp"})) {
     gpu.add_text(metric::gpu_error, "nvidia-smi says Unknown Error and gives no temperature");
   }
+  gpu.add(metric::persistence_mode, in.flag({"persistencemode"}));
   gpu.add(metric::mig_enabled, in.flag({"migmode/current", "migmode/currentmig"}));
   gpu.add(metric::mig_pending, in.flag({"migmode/pending", "migmode/pendingmig"}));
   gpu.add(metric::gpu_memory_total, in.number({"fbmemoryusage/total"}));
@@ -226,10 +239,23 @@ std::string smi_key(std::string_view name) {
   return key;
 }
 
+void describe_gpu(const SmiGpu& source, Part& gpu) {
+  const Fields in(source.fields);
+  gpu.identity = in.text({"gpuuuid", "uuid"});
+  gpu.add(metric::gpu_shown, 1);
+  gpu.add_text(metric::gpu_vendor, "nvidia");
+  gpu.add_text(metric::pci_address, source.address);
+  gpu.add_text(metric::gpu_model, in.text({"productname"}));
+  gpu.add_text(metric::gpu_serial, in.text({"serialnumber", "serial"}));
+  gpu.add_text(metric::gpu_vbios, in.text({"vbiosversion"}));
+  for (const auto read :
+       {read_state, read_ecc, read_clocks, read_heat_and_power, read_links, read_nvlink_domain})
+    read(in, gpu);
+}
+
 Observations observations_of(const SmiReport& report) {
-  constexpr size_t most_in_a_report = 256;
   if (report.gpus.empty()) throw InputError("it is truncated: this nvidia-smi report describes no GPU");
-  if (report.gpus.size() > most_in_a_report) throw InputError("it describes more than 256 GPUs");
+  if (report.gpus.size() > most_gpus_in_a_report) throw InputError("it describes more than 256 GPUs");
   Observations observed;
   const Fields head(report.fields);
   observed.host().add_text(metric::driver_version, head.text({"driverversion"}), "nvidia");
@@ -247,20 +273,10 @@ Observations observations_of(const SmiReport& report) {
     if (observed.find(PartKind::gpu, source.address) != nullptr) {
       throw InputError(fmt("it describes GPU {} twice; give each report a file of its own", source.address));
     }
-    const Fields in(source.fields);
     Part& gpu = observed.part(PartKind::gpu, source.address);
     // nvidia-smi's own numbering is known only when it listed every GPU.
     gpu.label = attached > count ? source.address : fmt("gpu{}", &source - report.gpus.data());
-    gpu.identity = in.text({"gpuuuid", "uuid"});
-    gpu.add(metric::gpu_shown, 1);
-    gpu.add_text(metric::gpu_vendor, "nvidia");
-    gpu.add_text(metric::pci_address, source.address);
-    gpu.add_text(metric::gpu_model, in.text({"productname"}));
-    gpu.add_text(metric::gpu_serial, in.text({"serialnumber", "serial"}));
-    gpu.add_text(metric::gpu_vbios, in.text({"vbiosversion"}));
-    for (const auto read :
-         {read_state, read_ecc, read_clocks, read_heat_and_power, read_links, read_nvlink_domain})
-      read(in, gpu);
+    describe_gpu(source, gpu);
     note_gaps(gpu, observed);
   }
   return observed;

@@ -1,4 +1,4 @@
-// nvidia-smi's report, in the one shape into which both its text and its XML are read.
+// nvidia-smi's report, in the one shape into which its text, XML, table and CSV are all read.
 #pragma once
 
 #include <map>
@@ -25,6 +25,12 @@ struct SmiReport {
 /// A name as it stands in a path: its letters and digits, in lower case.
 std::string smi_key(std::string_view name);
 
+/// The path for a column of --query-gpu, named in lower case; "" for one that is not used. All the columns of
+/// one count of ECC errors share a path, which is meant for the largest: the total, if it was asked for.
+std::string smi_path_of_column(std::string name);
+
+/// Adds the readings that the fields hold.
+void describe_gpu(const SmiGpu& source, Part& gpu);
 Observations observations_of(const SmiReport& report);
 
 }  // namespace muster::health

@@ -62,6 +62,9 @@ void hold_to_rate(const Subject& node, const Part* port, double rate, std::strin
                   PortFindings& found) {
   if (!is_active(port)) {
     found.down(port, Status::fail, context);
+  } else if (rate > 0 && !port->number(metric::port_rate)) {
+    found.add(Status::unknown, port, "unmatched", Action::retest,
+              fmt("its rate is not known; expected {} Gb/s", rate));
   } else if (active_rate(port) < rate) {
     found.slow(port, Status::fail, fmt(", expected {}", rate), node.profile.source);
   }
