@@ -13,6 +13,8 @@ platform: auto          # --on
 nodes: 1                # --nodes
 spares: 0               # --spares
 profile: ""             # --profile
+pool: ""                # of the cluster file's section `cluster`; default: the first with enough nodes
+architecture: auto      # of the nodes: x86_64 or aarch64
 folder: ""              # on Kubernetes, the job's folder; default: its name. Elsewhere -o sets it
 
 model:                  # a GPT, unless flags under megatron say otherwise; with a command, only needed for MFU
@@ -40,18 +42,21 @@ training:
   steps:
   save_every:
   log_every: 10
+  keep_checkpoints: auto # how many of the latest complete ones to keep, or all; auto is 3
+  disk_space: auto      # the room for them, such as 20TiB; auto is what the folder's disk or the claim has
   precision: bf16       # bf16, fp16 or fp32
   recompute: auto       # none or full; auto recomputes activations if that is the fastest way to fit
   kernels: fused        # plain needs only PyTorch: no Transformer Engine, Apex or FlashAttention
   checkpoints: steps    # how a command names them: steps, megatron or composer
 
-gpu:                    # auto is from the profile, or from this machine
+gpu:                    # auto is from the scheduler, the profile or this machine
   model: auto           # such as h100, h200, a100, gb200 or mi300x
   per_node: auto        # 0 trains on the CPU
   memory_gib: auto
   peak_tflops: auto
   nvlink_domain: auto
   mfu: auto             # from 0 to 1, for the estimate of time
+  bind_cpus: true       # run each rank on the CPUs that are near its GPU
   required: false       # if false, a machine with no GPU trains on its CPU
 
 data:                   # the first of path, input and source that is set
@@ -75,6 +80,7 @@ code:
 
 image:
   name: ""              # on Slurm it may be a .sqsh file, or empty for no container; not used on this machine
+  architecture: ""      # x86_64 or aarch64, if it runs on only one
   folder: ""            # on Slurm, for the squashed image; default: images/ in the job's folder
   mounts: []            # on Slurm, further SOURCE:TARGET pairs
   options: []           # for `muster image stage`
@@ -94,8 +100,10 @@ slurm:
   reservation: ""
   time: ""
   options: []           # for sbatch, such as [--constraint=ib]
+  program: ""           # a muster that the nodes can run and see; default: this one
 
-kube:
+kube:                   # beside a cluster file for AKS, these default to what `muster cluster up` made
+  kubeconfig: ""        # default: kubectl's own
   namespace: ""
   queue: ""             # Kueue's LocalQueue
   muster_image: ""      # built from deploy/container/Containerfile.muster
@@ -106,12 +114,15 @@ kube:
   gpu_resource: nvidia.com/gpu
   rdma_resource: rdma/ib
   rdma_count: auto      # for each pod; auto is the profile's ports
+  claim_template: auto  # for NVLink between nodes: a ComputeDomain's, own to make one, or none
+  topology: auto        # the node label by which Kueue keeps the job together, or none
   values: []            # further files of values for the chart
 
-azureml:
+azureml:                # beside a cluster file for Azure ML, the same
   compute: gpu
   workspace: ""         # default: az's own
   resource_group: ""
+  subscription: ""
   storage: ""           # the job's folder; default: muster/NAME in the workspace's blob store
 
 # These four sections take any key. `--set KEY=` removes one.

@@ -20,6 +20,7 @@ data:
 image:
   # LLM Foundry 0.18.0, with InfiniBand's libraries. It is published under this tag alone.
   name: ghcr.io/azure/ai-infrastructure-on-azure/llm-foundry:latest
+  architecture: x86_64
 
 env:
   # LLM Foundry's command line would draw tracebacks in boxes.

@@ -3,6 +3,8 @@
 #include "cli/options/output.hpp"
 #include "cli/options/targets.hpp"
 #include "util/console.hpp"
+#include "workflows/provision/provision.hpp"
+#include "workflows/provision/sources.hpp"
 #include "workflows/train/observe.hpp"
 #include "workflows/train/recipe.hpp"
 #include "workflows/train/status.hpp"
@@ -45,7 +47,7 @@ struct JobArguments {
         {"-o,--output", "DIR", about_folder, &folder}};
   }
 
-  train::JobPlan plan() const {
+  train::JobPlan plan(bool to_submit) const {
     train::Settings settings = train::load_recipe(recipe, overrides);
     if (nodes) settings.set("nodes", *nodes);
     if (spares) settings.set("spares", *spares);
@@ -53,7 +55,8 @@ struct JobArguments {
     if (!profile.empty()) settings.set("profile", profile);
     if (!command.empty() && trim(command[0]).empty()) throw InputError("the program after -- is empty");
     if (!command.empty()) settings.set("command", command);
-    return train::make_plan(std::move(settings), config, folder);
+    return train::make_plan(std::move(settings),
+                            {config, provision::load_job_site(config), folder, to_submit});
   }
 };
 
@@ -83,7 +86,7 @@ struct TrainPlanArguments {
   Options options() { return job.options("Write the job's files into this folder"); }
 
   int run() const {
-    const train::JobPlan plan = job.plan();
+    const train::JobPlan plan = job.plan(false);
     if (!job.folder.empty()) train::write_plan(plan);
     print_result([&](Output& out) { train::report_plan(plan, job.json, out); });
     if (job.folder.empty() && !job.json) tell("\nNothing was written. Add -o DIR to write the files.\n");
@@ -103,7 +106,8 @@ struct SubmitArguments : train::SubmitOptions {
 
   int run() {
     json = job.json;
-    return train::submit(job.plan(), *this);
+    is_gone = provision::is_image_gone;
+    return train::submit(job.plan(true), *this);
   }
 };
 
@@ -169,8 +173,7 @@ Command train_command() {
               {"muster train recipes", "muster train recipes gpt3-175b -o mine.yaml",
                "muster train recipes defaults"}),
           make_command<TrainPlanArguments>(
-              "plan",
-              "Choose the parallelism, estimate memory and time, and write what will run; works offline",
+              "plan", "Choose the parallelism, estimate memory and time, and write what will run",
               {"muster train plan gpt3-175b --nodes 64 --on slurm --profile nd-h100-v5",
                "muster train plan mpt-30b --nodes 8 --on kube --set kube.queue=team-a -o mpt-30b"}),
           make_command<SubmitArguments>(

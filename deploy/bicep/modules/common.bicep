@@ -10,6 +10,7 @@ var roles = {
   networkContributor: '4d97b98b-1d4f-4787-a291-c67834d212e7'
   reader: 'acdd72a7-3385-48ef-bd42-f606fba81ae7'
   secretsUser: '4633458b-17de-408a-b874-0445c86b69e6'
+  storageAccountContributor: '17d1049b-9a84-46fb-8f53-869881c3d3ab'
   storageKeyOperator: '81a9662b-bebf-436f-a333-f67b29880f12'
 }
 

@@ -22,6 +22,9 @@ nodes:
   labels: {}
   # Whether they are AKS's Spot nodes, whose taint Kueue then lets each job tolerate.
   spot: false
+  # A node label, such as ib/torset or nvidia.com/gpu.clique, by which Kueue keeps together the jobs that ask for it.
+  # It needs `labels`. Those jobs get a flavor and a quota of their own, and other jobs are queued as before.
+  topology: ""
   gpuResource: nvidia.com/gpu
   gpus: 8
   rdmaResource: rdma/ib

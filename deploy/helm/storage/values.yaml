@@ -24,7 +24,7 @@ blob:
   # Required when static. When dynamic, the driver makes those that are left empty.
   account: ""
   container: ""
-  # Default: the group of the cluster's nodes.
+  # Default: GROUP-storage for a new account on a cluster that `muster cluster up` made; else the nodes' group.
   resourceGroup: ""
   # Dynamic only.
   sku: Standard_LRS
@@ -39,8 +39,9 @@ lustre:
   zone: "1"
   maintenanceDay: Sunday
   maintenanceTime: "02:00"
-  # Default: those of the cluster's nodes.
+  # Default: GROUP-storage on a cluster that `muster cluster up` made; else the nodes' group.
   resourceGroup: ""
+  # Default: those of the cluster's nodes.
   vnetResourceGroup: ""
   vnet: ""
   subnet: ""

@@ -28,6 +28,18 @@ volumeMounts: []
 kueue:
   # Submits the job through this LocalQueue.
   queueName: ""
+  # A node label that is a level of the queue's Topology, such as ib/torset. Kueue then puts the pods on nodes with as
+  # few values of it as it can; with topologyRequired, the job waits until one value has room for them all.
+  topology: ""
+  topologyRequired: false
+
+# NVLink between nodes, as on GB200 and GB300. It needs NVIDIA's DRA driver.
+nvlink:
+  enabled: false
+  # The claim template of a ComputeDomain. Without one, the chart makes a ComputeDomain for the job.
+  claimTemplate: ""
+  # Whether the pods must share one clique. Otherwise they only prefer to.
+  oneClique: true
 
 # A Secret whose keys, such as HF_TOKEN, become variables of the job.
 secret: ""

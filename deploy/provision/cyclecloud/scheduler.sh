@@ -5,6 +5,7 @@
 #   blobs     the storage account's address
 #   identity  the client id of the nodes' managed identity
 #   hook      for an install: yes to make muster Slurm's health check, prolog and epilog; or no
+#   lustre    for an install: where Lustre is mounted, if there is one
 #   partition, nodes, gpus, profile, report   for a check
 # Run Command reports success whatever happens, so the last line of output says how it went.
 set -eu
@@ -46,6 +47,9 @@ install() {
   "$release/muster" --help >/dev/null
   ln -sfn "$release" "$home/next"
   mv -T "$home/next" "$home/current"
+
+  # Anyone may make a folder for training jobs here, as in /tmp.
+  if [ -n "${lustre:-}" ] && mountpoint -q "$lustre" && [ ! -d "$lustre/jobs" ]; then mkdir -m 1777 "$lustre/jobs"; fi
 
   keep_drained_nodes
   [ "${hook:?}" = no ] || install_hook

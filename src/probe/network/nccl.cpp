@@ -4,7 +4,9 @@
 
 #include <cstdlib>
 
+#include "model/nccl_topology.hpp"
 #include "probe/amd/hip.hpp"
+#include "util/files.hpp"
 #include "util/format.hpp"
 
 namespace muster::probe {
@@ -28,6 +30,15 @@ bool applies_here(std::string_view name, const std::string& value) {
   return name != "NCCL_SOCKET_IFNAME" || !plain || !Path("/sys/class/net").children(value).empty();
 }
 
+/// Where the profile's topology file is missing, as in a container, muster's own takes its place.
+void offer_topology(const std::string& missing) {
+  const std::string text = nccl_topology_for(missing);
+  if (text.empty()) return;
+  // The library reads it whenever a communicator is made.
+  static const Fd file(memfd_create("muster-topology", MFD_CLOEXEC));
+  if (file && write_all(file.get(), text)) setenv("NCCL_TOPO_FILE", path_of(file).c_str(), 0);
+}
+
 /// Gives the file that the library will log to.
 Fd set_environment(const Traffic& traffic) {
   for (const Strings* list : {&traffic.defaults, &traffic.settings}) {
@@ -35,7 +46,11 @@ Fd set_environment(const Traffic& traffic) {
     for (const std::string& setting : *list) {
       const std::string name(before(setting, "="));
       const std::string value(after(setting, "="));
-      if (forced || applies_here(name, value)) setenv(name.c_str(), value.c_str(), forced ? 1 : 0);
+      if (forced || applies_here(name, value)) {
+        setenv(name.c_str(), value.c_str(), forced ? 1 : 0);
+      } else if (name == "NCCL_TOPO_FILE") {
+        offer_topology(value);
+      }
     }
   }
   // Only the log says which transports were chosen.

@@ -110,8 +110,29 @@ class Aks final : public AzurePlatform {
       made.notes.push_back(
           fmt("The node agent is left out: it needs a muster built for {}.", aks_image().architecture()));
     made.next = {"export KUBECONFIG=" + shell_words({software.kubeconfig()}),
-                 "muster check --kube --namespace muster --selector muster/gpu --image " + image()};
+                 "muster check --kube --namespace muster --selector muster/gpu --image " + image(),
+                 fmt("muster train submit gpt3-125m --nodes {}", std::min(spec.pools[0].count, 2))};
     return made;
+  }
+
+  std::map<std::string, std::string> facts_for_jobs() const override {
+    return {{"musterImage", aks_image().has_muster() ? image() : ""}};
+  }
+
+  JobSite job_site(const std::map<std::string, std::string>& learned) const override {
+    JobSite site = site_on("kube");
+    for (size_t i = 0; i < site.pools.size(); ++i) {
+      site.pools[i].topology_label = topology_label_of(spec.pools[i]);
+      if (spec.pools[i].grace()) site.pools[i].claim_template = spec.pools[i].name + "-channel";
+    }
+    site.storage = file_systems("lustre", "netapp");
+    site.storage.push_back({.name = "blob"});
+    site.name_space = name_space_;
+    site.queue = aks_queue;
+    if (const Path own = folder / "kubeconfig"; own.exists()) site.kubeconfig = own.str();
+    site.is_up = learned.contains("musterImage");
+    if (site.is_up) site.muster_image = learned.at("musterImage");
+    return site;
   }
 
  private:
@@ -197,9 +218,11 @@ class Aks final : public AzurePlatform {
                        {"serviceRange", network_.services.str()},
                        {"containerStorage", local_nvme_}});
     Call call = deployment(made, "aks", spec.group, parameters);
-    Call access =
-        deployment(made, "aks-access", spec.group,
-                   {{"name", name}, {"networkId", network_id()}, {"dynamicLustre", dynamic_lustre_}});
+    Call access = deployment(made, "aks-access", spec.group,
+                             {{"name", name},
+                              {"storageGroup", spec.storage_group()},
+                              {"networkId", network_id()},
+                              {"dynamicLustre", dynamic_lustre_}});
     const Pin& version = spec.versions["kubernetes"];
     made.steps.push_back(
         {"deploy",

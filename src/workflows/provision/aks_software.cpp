@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "model/labels.hpp"
 #include "util/console.hpp"
 #include "util/format.hpp"
 #include "util/http/url.hpp"
@@ -31,6 +32,7 @@ class Installer {
     const bool nvidia = spec_.any([](const Pool& pool) { return !pool.amd(); });
     const bool amd = spec_.any([](const Pool& pool) { return pool.amd(); });
     Json hardware{{"workloadNamespace", aks_.name_space}, {"localNvme", aks_.local_nvme}};
+    hardware["dynamicStorage"] = {{"cluster", spec_.name}, {"resourceGroup", spec_.storage_group()}};
     const bool spot = spec_.any([](const Pool& pool) { return pool.spot; });
     Json discovery;
     if (spot) discovery["node-feature-discovery"]["worker"]["tolerations"] = spot_tolerations();
@@ -82,7 +84,7 @@ class Installer {
           {"--kustomize", file("training-operator")});
     pinned("kueue", "kueue-system", "to queue jobs");
     // muster's own jobs run in its namespace.
-    Json queue{{"kueue", {{"queueName", "gpu"}}},
+    Json queue{{"kueue", {{"queueName", aks_queue}}},
                {"namespaces", std::set<std::string>{aks_.name_space, "muster"}}};
     // Kueue takes the first that has room, so Spot machines come after the others of their kind.
     std::vector<Pool> pools = spec_.all_pools();
@@ -149,6 +151,7 @@ class Installer {
             {"count", pool.count},
             {"labels", {{"agentpool", pool.name}}},
             {"spot", pool.spot},
+            {"topology", topology_label_of(pool)},
             {"gpuResource", gpu_resource(pool.cpu_only() ? spec_.pools[0] : pool)},
             {"gpus", pool.gpus()},
             {"rdma", pool.ports()},
@@ -246,6 +249,11 @@ class Installer {
 };
 
 }  // namespace
+
+std::string topology_label_of(const Pool& pool) {
+  if (pool.grace()) return clique_label;
+  return pool.ports() > 0 ? torset_label : "";
+}
 
 AksDownloads AksSoftware::add_to(Blueprint& blueprint) const {
   const std::string pending = fmt("owner=helm,{},status in (pending-install,pending-upgrade)", release_label);

@@ -14,6 +14,12 @@ struct AksDownloads {
   std::vector<Source> sources;
 };
 
+/// The LocalQueue over every pool.
+inline constexpr const char* aks_queue = "gpu";
+
+/// The node label by which the queue can keep a job of this pool together; empty if there is none.
+std::string topology_label_of(const Pool& pool);
+
 struct AksSoftware {
   const AzureSpec& spec;
   Path folder;

@@ -83,6 +83,11 @@ class AzurePlatform : public ClusterPlatform {
   /// Throws InputError unless this program can run on the cluster's x86-64 machines.
   void require_bundle() const;
 
+  /// A site on this scheduler, with the GPU pools.
+  JobSite site_on(std::string scheduler) const;
+  /// The file systems that the cluster has, under the names by which jobs reach them; Lustre comes first.
+  std::vector<SiteStorage> file_systems(const std::string& lustre, const std::string& netapp) const;
+
   std::map<std::string, std::string> facts;
   /// Of each size in the file, once the quota has been checked.
   std::map<std::string, double> memory_gib;

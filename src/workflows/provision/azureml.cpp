@@ -74,8 +74,23 @@ class AzureMl final : public AzurePlatform {
     for (const Pool& pool : spec.pools) add_check(made, pool);
     made.next = {
         fmt("Submit jobs with: az ml job create --resource-group {} --workspace-name {} --file JOB.yaml",
-            shell_words({spec.group}), fact("workspace"))};
+            shell_words({spec.group}), fact("workspace")),
+        fmt("muster train submit gpt3-125m --nodes {}", std::min(spec.pools[0].count, 2))};
     return made;
+  }
+
+  std::map<std::string, std::string> facts_for_jobs() const override {
+    return {{"workspace", fact("workspace")}, {"subscription", fact("subscription")}};
+  }
+
+  JobSite job_site(const std::map<std::string, std::string>& learned) const override {
+    JobSite site = site_on("azureml");
+    site.storage = {{.name = "azureml://datastores/data/paths/muster"}};
+    site.resource_group = spec.group;
+    site.is_up = learned.contains("workspace") && learned.contains("subscription");
+    site.subscription = site.is_up ? learned.at("subscription") : spec.subscription;
+    if (site.is_up) site.workspace = learned.at("workspace");
+    return site;
   }
 
  private:

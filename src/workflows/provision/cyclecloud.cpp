@@ -80,11 +80,29 @@ class CycleCloud final : public AzurePlatform {
                      settings_.bastion ? "through the Bastion host " + name : "from a peered network"),
                  fmt("CycleCloud's password: az keyvault secret show --vault-name {} --name admin",
                      base_name(fact("vaultId"))),
-                 "On the cluster, muster is /sched/muster/current/muster."};
+                 "On the cluster, muster is /sched/muster/current/muster, and its `train submit` needs no "
+                 "cluster file."};
     return made;
   }
 
+  JobSite job_site(const std::map<std::string, std::string>& /*learned*/) const override {
+    JobSite site = site_on("slurm");
+    site.storage = file_systems("/data/jobs", "/shared");
+    return site;
+  }
+
  private:
+  /// Every user of the cluster can read it, so it says only what jobs need.
+  std::string file_for_jobs() const {
+    Json own{{"platform", "cyclecloud"}, {"name", name}, {"region", spec.region}};
+    for (const Pool& pool : spec.all_pools())
+      own["pools"].push_back(
+          {{"name", pool.name}, {"size", pool.size}, {"count", pool.count}, {"spot", pool.spot}});
+    own["storage"]["netapp"] = {{"tier", spec.netapp->tier}, {"tib", spec.netapp->tib}};
+    if (spec.lustre) own["storage"]["lustre"] = {{"tier", spec.lustre->tier}, {"tib", spec.lustre->tib}};
+    return json_text(Json{{"version", 1}, {"cluster", own}}, 2) + "\n";
+  }
+
   void add_services(Blueprint& made) {
     Json parameters = common_parameters(spec.storage_group());
     parameters.update({{"allowFrom", allowed()}, {"operatorId", fact("yourObjectId")}});
@@ -200,7 +218,11 @@ class CycleCloud final : public AzurePlatform {
                            {{"tar", "--create", "--sort=name", "--mtime=@0", "--force-local", "--file",
                              file("muster.tar"), "--directory", file("bundle"), "."}},
                            blob("upload", "tools", "muster.tar", "muster.tar")},
-                          [this] { write_bundle(folder / "bundle"); }});
+                          [this] {
+                            write_bundle(folder / "bundle");
+                            write_files(folder / "bundle/program",
+                                        {{installed_cluster_file, file_for_jobs()}});
+                          }});
     made.steps.push_back({"await", "scheduler", "CycleCloud installs itself and starts it", {}, [this] {
                             const Json machine = scheduler();
                             if (text_of(at(machine, "/properties/provisioningState")) != "Succeeded")
@@ -217,7 +239,8 @@ class CycleCloud final : public AzurePlatform {
     made.steps.push_back({"install",
                           "muster",
                           hook ? "under /sched, as Slurm's health check" : "under /sched",
-                          {on_scheduler({"task=install", hook ? "hook=yes" : "hook=no"})}});
+                          {on_scheduler({"task=install", hook ? "hook=yes" : "hook=no",
+                                         spec.lustre ? "lustre=/data" : "lustre="})}});
   }
 
   void add_check(Blueprint& made, const Pool& pool) {

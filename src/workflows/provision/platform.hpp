@@ -9,6 +9,7 @@
 
 #include "cluster/plan.hpp"
 #include "model/cluster.hpp"
+#include "model/job_site.hpp"
 #include "util/embedded.hpp"
 #include "util/input/yaml.hpp"
 #include "util/process.hpp"
@@ -65,6 +66,10 @@ class ClusterPlatform {
   /// Looks at what there is, and says how to delete it.
   virtual Blueprint teardown(bool with_storage) = 0;
   virtual ExplainedFailure diagnose(const CommandResult& failed) const = 0;
+  /// Once `up` has taken its steps: what they have learned that jobs need, by name.
+  virtual std::map<std::string, std::string> facts_for_jobs() const { return {}; }
+  /// `learned` is what the last `up` on this machine left of those; it is empty if none has finished.
+  virtual JobSite job_site(const std::map<std::string, std::string>& /*learned*/) const { return {}; }
 
   std::string name;
   /// The whole file, once it has been read.

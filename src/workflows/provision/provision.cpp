@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <nlohmann/json.hpp>
+
 #include "config/cluster_file.hpp"
 #include "health/check/stored_check.hpp"
 #include "util/clock.hpp"
@@ -10,15 +12,18 @@
 #include "util/destination.hpp"
 #include "util/enum_names.hpp"
 #include "util/format.hpp"
+#include "util/json.hpp"
 #include "util/json_writer.hpp"
 #include "util/machine.hpp"
 #include "util/table.hpp"
+#include "workflows/provision/bundle.hpp"
 #include "workflows/provision/folder.hpp"
 
 namespace muster::provision {
 namespace {
 
 constexpr const char* progress_file = "progress";
+constexpr const char* facts_file = "facts.json";
 constexpr const char* plan_file = "muster-plan.txt";
 
 Fd lock(const ClusterPlatform& platform) {
@@ -109,6 +114,30 @@ void write_plan_json(const Blueprint& blueprint, Output& out) {
   out << "\n";
 }
 
+/// Null if the file has no section "cluster".
+std::unique_ptr<ClusterPlatform> find_described(const std::string& path, Cluster& cluster) {
+  std::unique_ptr<ClusterPlatform> platform;
+  cluster = config::load_cluster(path, [&](YamlMap& in) {
+    std::string name;
+    in.read("platform", name);
+    if (const PlatformKind* kind = find_platform(name)) {
+      platform = kind->make();
+      return platform->read(in);
+    }
+    in.complain("platform", name.empty()
+                                ? "'cluster' needs a 'platform'; choose from " + join(platform_names(), ", ")
+                                : fmt("'platform' cannot be '{}'{}", printable(name, 60),
+                                      suggestion(name, platform_names())));
+    in.ignore_the_rest();
+  });
+  if (!platform) return nullptr;
+  // Its steps hand the file to `muster check` by name, which asks for no acceptance.
+  config::require_acceptance(cluster);
+  platform->cluster = cluster;
+  platform->folder = home_folder() / "clusters" / platform->name;
+  return platform;
+}
+
 }  // namespace
 
 void write_example(const std::string& platform, const std::string& path) {
@@ -126,31 +155,26 @@ void write_example(const std::string& platform, const std::string& path) {
 }
 
 std::unique_ptr<ClusterPlatform> load_platform(const std::string& path) {
-  std::unique_ptr<ClusterPlatform> platform;
-  Cluster cluster = config::load_cluster(path, [&](YamlMap& in) {
-    std::string name;
-    in.read("platform", name);
-    if (const PlatformKind* kind = find_platform(name)) {
-      platform = kind->make();
-      return platform->read(in);
-    }
-    in.complain("platform", name.empty()
-                                ? "'cluster' needs a 'platform'; choose from " + join(platform_names(), ", ")
-                                : fmt("'platform' cannot be '{}'{}", printable(name, 60),
-                                      suggestion(name, platform_names())));
-    in.ignore_the_rest();
-  });
-  if (!platform) {
-    throw InputError(fmt(
-        "{}; `muster cluster init --on {}` writes one",
-        cluster.file.empty() ? "there is no muster.yaml here" : cluster.file + " has no section 'cluster'",
-        join(platform_names(), "|")));
-  }
-  // Its steps hand the file to `muster check` by name, which asks for no acceptance.
-  config::require_acceptance(cluster);
-  platform->cluster = std::move(cluster);
-  platform->folder = home_folder() / "clusters" / platform->name;
-  return platform;
+  Cluster cluster;
+  if (auto platform = find_described(path, cluster)) return platform;
+  throw InputError(
+      fmt("{}; `muster cluster init --on {}` writes one",
+          cluster.file.empty() ? "there is no muster.yaml here" : cluster.file + " has no section 'cluster'",
+          join(platform_names(), "|")));
+}
+
+JobSite load_job_site(const std::string& path) {
+  Cluster cluster;
+  std::unique_ptr<ClusterPlatform> platform = find_described(path, cluster);
+  if (const Path installed = program_folder() / installed_cluster_file; !platform && installed.exists())
+    platform = find_described(installed.str(), cluster);
+  if (!platform) return {};
+  const Json stored = parse_json_or_null((platform->folder / facts_file).text());
+  std::map<std::string, std::string> learned;
+  for (const auto& fact : member(stored, "facts").items()) learned[fact.key()] = text_of(fact.value());
+  JobSite site = platform->job_site(learned);
+  site.file = cluster.file;
+  return site;
 }
 
 void write_plan(const Blueprint& blueprint, bool json, Output& out) {
@@ -195,6 +219,7 @@ std::optional<Run> bring_up(ClusterPlatform& platform, const ChangeOptions& opti
   const Fd held = lock(platform);
   const Path folder = platform.folder / "reports";
   const Blueprint made = take_all_steps(platform, folder, options.wait);
+  write_file(platform.folder / facts_file, json_text(Json{{"facts", platform.facts_for_jobs()}}, 2) + "\n");
   const Strings reports = files_ending_in(folder, ".json");
   if (reports.empty())
     throw std::runtime_error("the cluster is there, but the check of its nodes left no report");

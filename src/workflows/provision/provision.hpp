@@ -14,6 +14,10 @@ void write_example(const std::string& platform, const std::string& path);
 /// Reads the cluster file, as load_cluster() finds it. Throws InputError, listing every mistake.
 std::unique_ptr<ClusterPlatform> load_platform(const std::string& path);
 
+/// What the cluster file tells training jobs; nothing if it has no section "cluster". On a cluster that `up`
+/// made, the file that it installed beside this program then takes its place. Throws InputError.
+JobSite load_job_site(const std::string& path);
+
 void write_plan(const Blueprint& blueprint, bool json, Output& out);
 /// Writes the files into the platform's folder, which must be new, empty or an earlier plan's.
 void save_plan(const ClusterPlatform& platform, const Blueprint& blueprint);

@@ -44,6 +44,24 @@ HttpResponse ask_about(const Source& source) try {
   return {.error = error.what()};
 }
 
+Strings unpublished(const std::vector<Source>& sources) {
+  Strings gone;
+  for (const Source& source : sources) {
+    const HttpResponse answer = ask_about(source);
+    const std::string address =
+        printable(is_url(source.address) ? url_without_secrets(source.address) : source.address);
+    if (answer.status == 404 || answer.status == 410) {
+      gone.push_back(fmt("{}: there is no {}", source.pin, address));
+    } else if (!answer.ok()) {
+      tell(fmt("    {} was not checked: {}\n", address,
+               answer.error.empty() ? fmt("HTTP {}", answer.status) : answer.error));
+    } else if (!contains(answer.body, source.listing)) {
+      gone.push_back(fmt("{}: {} does not list that version", source.pin, address));
+    }
+  }
+  return gone;
+}
+
 }  // namespace
 
 std::string manifest_url(std::string_view image) {
@@ -64,21 +82,10 @@ std::string manifest_url(std::string_view image) {
              version);
 }
 
+bool is_image_gone(const std::string& image) { return !unpublished({{"image", image}}).empty(); }
+
 void require_published(const std::vector<Source>& sources) {
-  Strings gone;
-  for (const Source& source : sources) {
-    const HttpResponse answer = ask_about(source);
-    const std::string address =
-        printable(is_url(source.address) ? url_without_secrets(source.address) : source.address);
-    if (answer.status == 404 || answer.status == 410) {
-      gone.push_back(fmt("{}: there is no {}", source.pin, address));
-    } else if (!answer.ok()) {
-      tell(fmt("    {} was not checked: {}\n", address,
-               answer.error.empty() ? fmt("HTTP {}", answer.status) : answer.error));
-    } else if (!contains(answer.body, source.listing)) {
-      gone.push_back(fmt("{}: {} does not list that version", source.pin, address));
-    }
-  }
+  const Strings gone = unpublished(sources);
   if (!gone.empty())
     throw std::runtime_error(join(gone, "\n") + "\nName another version, or a mirror, under 'versions'.");
 }

@@ -18,6 +18,9 @@ struct Source {
 /// mentioned, since it is Azure that fetches the images.
 void require_published(const std::vector<Source>& sources);
 
+/// Whether its registry says that it does not have the image. One that cannot be asked is only mentioned.
+bool is_image_gone(const std::string& image);
+
 /// Where a registry serves an image's manifest.
 std::string manifest_url(std::string_view image);
 

@@ -6,6 +6,7 @@
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/machine.hpp"
+#include "util/random.hpp"
 #include "workflows/train/agent_group.hpp"
 #include "workflows/train/embedded.hpp"
 
@@ -94,6 +95,9 @@ class AgentAllocation final : public Allocation {
     for (const std::string& node : excluded) {
       if (!contains(barred_, node)) bar(node);
     }
+    // Kueue pins each pod to a node, and places a job anew only once its containers have changed.
+    if (!job_.kube.topology.empty())
+      patch({fill("place_again.json", {{"mark", random_hex(8)}})}, "have Kueue place the job anew");
     for (GroupMember& member : agents_->members) {
       if (!contains(excluded, member.node)) continue;
       member.link.send(fmt("leave {}", replace_pod_exit_code));
@@ -168,6 +172,11 @@ class AgentAllocation final : public Allocation {
       changes.push_back(fill("exclude_node.json", {{"replica", replica}, {"node", yaml_quoted(node)}}));
       if (job_.nodes == 1) break;
     }
+    patch(changes, "keep the job off " + node);
+    barred_.push_back(node);
+  }
+
+  static void patch(const Strings& changes, const std::string& purpose) {
     cluster::kube::Kubectl kubectl;
     if (const Path bundled = Path(own_program()).parent() / cluster::kube::Kubectl::program; bundled.exists())
       kubectl.use_program(bundled.str());
@@ -175,9 +184,7 @@ class AgentAllocation final : public Allocation {
         run_program(kubectl.command({"patch", "pytorchjobs.kubeflow.org/" + environment("MUSTER_JOB"),
                                      "--type=json", fmt("--patch=[{}]", join(changes, ","))}),
                     60s);
-    if (!done || !done->ok())
-      throw std::runtime_error(fmt("cannot keep the job off {}: {}", node, failure_of(done)));
-    barred_.push_back(node);
+    if (!done || !done->ok()) throw std::runtime_error(fmt("cannot {}: {}", purpose, failure_of(done)));
   }
 
   const TrainingJob& job_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "workflows/train/health.hpp"
@@ -56,6 +57,9 @@ class Allocation {
   virtual bool pass_to_agent(std::string_view /*line*/) { return false; }
   /// What has come for its standard input since the last call.
   virtual std::string take_answers_of_agents() { return ""; }
+  /// On a cloud a name outlives its machine. This gives those of the nodes that need not be excluded, since
+  /// the job will not meet the same machine again, each with the reason.
+  virtual std::map<std::string, std::string> renew(const Strings& /*excluded*/) { return {}; }
   /// Has the scheduler give the job other nodes than these. Only Slurm and Kubernetes can. Throws
   /// std::runtime_error.
   virtual Replacement replace(const Strings& excluded) = 0;

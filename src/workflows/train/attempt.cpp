@@ -10,6 +10,7 @@
 #include "util/process.hpp"
 #include "workflows/train/dump_folders.hpp"
 #include "workflows/train/estimate.hpp"
+#include "workflows/train/retention.hpp"
 #include "workflows/train/stall_watch.hpp"
 
 namespace muster::train {
@@ -65,6 +66,7 @@ AttemptResult run_attempt(const TrainingJob& job, Allocation& allocation, const 
   if (const std::string aside = prepare_resume(checkpoints, job.checkpoints, resume); !aside.empty())
     journal.event("note", fmt("not resuming from {}, now in {}", join_some(resume.later, 5), aside));
 
+  CheckpointPruner pruner(job, folder, journal);
   const Path dump_folder = next_dump_folder(folder);
   StallWatch watch(job, allocation, folder, dump_folder, journal);
   watch.read(journal.event("start", fmt("training on {}, from {}", fold_names(nodes),
@@ -76,10 +78,14 @@ AttemptResult run_attempt(const TrainingJob& job, Allocation& allocation, const 
     watch.read(line);
     if (rank && !text.starts_with("muster-rank: ended")) last_lines[*rank] = after(line, ": ");
   };
-  const auto should_stop = [&] { return interrupted() || watch.should_stop(); };
+  const auto should_stop = [&] {
+    pruner.poll();
+    return interrupted() || watch.should_stop();
+  };
   AttemptResult outcome{.ending = allocation.train(
                             {nodes, environment_of(job, resume, folder, dump_folder), print, should_stop}),
                         .dump_folder = dump_folder};
+  pruner.finish();
 
   // Megatron exits with code 0 from several errors, and on a signal or a time limit of its own.
   const int64_t saved = find_resume(checkpoints, job.checkpoints).step;

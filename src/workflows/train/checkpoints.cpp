@@ -69,33 +69,45 @@ std::string read_tracker(const Path& checkpoints) {
   return text.value_or("");
 }
 
-}  // namespace
-
-Resume find_resume(const Path& checkpoints, CheckpointStyle style) {
+/// With `until_complete`, those before the latest complete one are not looked into.
+std::vector<Checkpoint> find_checkpoints(const Path& checkpoints, CheckpointStyle style,
+                                         bool until_complete) {
   if (access(checkpoints.str().c_str(), R_OK | X_OK) != 0 && errno != ENOENT) cannot_read(checkpoints);
-  std::vector<std::pair<int64_t, Path>> found;
+  std::vector<Checkpoint> found;
   for (const Path& entry : checkpoints.children()) {
-    if (const auto step = step_of(entry.name(), style); step > 0) found.emplace_back(*step, entry);
+    if (const auto step = step_of(entry.name(), style); step > 0) found.push_back({*step, entry});
   }
-  std::ranges::stable_sort(found, std::greater(), &std::pair<int64_t, Path>::first);
+  std::ranges::stable_sort(found, std::greater(), &Checkpoint::step);
   const std::string tracker = style == CheckpointStyle::megatron ? read_tracker(checkpoints) : "";
   const auto tracked = parse_integer(tracker);
 
-  Resume resume;
-  for (const auto& [step, path] : found) {
-    bool whole = false;
+  for (auto& [step, path, complete] : found) {
     if (style == CheckpointStyle::megatron) {
       // A kill while the tracker is rewritten leaves it empty. A later checkpoint then vouches for an earlier
       // one.
-      const bool vouched = tracked ? step <= *tracked : step < found.front().first;
-      whole = tracker != "release" && step <= tracked.value_or(step) && is_whole_megatron(path, vouched);
+      const bool vouched = tracked ? step <= *tracked : step < found.front().step;
+      complete = tracker != "release" && step <= tracked.value_or(step) && is_whole_megatron(path, vouched);
     } else if (style == CheckpointStyle::composer) {
-      whole = path.name().ends_with(".pt") ? is_whole_archive(path) : has_all_shards(path);
+      complete = path.name().ends_with(".pt") ? is_whole_archive(path) : has_all_shards(path);
     } else {
-      whole = size_of(path / "complete") >= 0;
+      complete = size_of(path / "complete") >= 0;
     }
-    if (whole) return {step, path.name(), std::move(resume.later)};
-    resume.later.push_back(path.name());
+    if (complete && until_complete) break;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Checkpoint> list_checkpoints(const Path& checkpoints, CheckpointStyle style) {
+  return find_checkpoints(checkpoints, style, false);
+}
+
+Resume find_resume(const Path& checkpoints, CheckpointStyle style) {
+  Resume resume;
+  for (const Checkpoint& own : find_checkpoints(checkpoints, style, true)) {
+    if (own.complete) return {own.step, own.path.name(), std::move(resume.later)};
+    resume.later.push_back(own.path.name());
   }
   return resume;
 }

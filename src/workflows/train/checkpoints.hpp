@@ -1,9 +1,19 @@
-// Finding the checkpoint to resume from. Nothing here deletes a file.
+// Finding a job's checkpoints, and the one to resume from. Nothing here deletes a file.
 #pragma once
 
 #include "workflows/train/job.hpp"
 
 namespace muster::train {
+
+struct Checkpoint {
+  int64_t step = 0;
+  Path path;
+  /// The job could resume from it.
+  bool complete = false;
+};
+
+/// The latest first. Throws std::runtime_error if the file system does not answer.
+std::vector<Checkpoint> list_checkpoints(const Path& checkpoints, CheckpointStyle style);
 
 struct Resume {
   /// Zero to start from nothing.

@@ -16,7 +16,8 @@ bool is_auto(const Settings& settings, const std::string& key) {
   return settings.text(key).empty() || lower(settings.text(key)) == "auto";
 }
 
-GpuType choose_type(const Settings& settings, const Profile& profile, Strings& notes) {
+GpuType choose_type(const Settings& settings, const Profile& profile, const SchedulerFacts& facts,
+                    Strings& notes) {
   if (!is_auto(settings, "gpu.model")) {
     const auto named = find_gpu_type(settings.text("gpu.model"));
     return named.value_or(GpuType{settings.text("gpu.model"), {.gpus_per_node = 8}});
@@ -28,6 +29,11 @@ GpuType choose_type(const Settings& settings, const Profile& profile, Strings& n
   }
   if (!profile.name.empty())
     return find_gpu_type(profile.name).value_or(GpuType{profile.name, {.gpus_per_node = 8}});
+  if (const auto named = find_gpu_type(facts.gpu_type); named && settings.text("gpu.per_node") != "0") {
+    notes.push_back(fmt("Slurm calls the GPUs '{}', so the plan is for {}, with NCCL's own defaults",
+                        printable(facts.gpu_type), named->name));
+    return *named;
+  }
   if (settings.text("gpu.per_node") == "0" ||
       (local && settings.choice("gpu.required", {"true", "false"}) == "false"))
     return {"CPU", {}};
@@ -35,6 +41,28 @@ GpuType choose_type(const Settings& settings, const Profile& profile, Strings& n
       local ? "this machine has no NVIDIA GPU, so the plan is for a node of H100s"
             : "no --profile is given, so the plan is for nodes of H100s, with NCCL's own defaults");
   return *find_gpu_type("h100");
+}
+
+void resolve_kube_devices(const Profile& profile, const GpuType& type, Settings& settings) {
+  if (profile.assumed.gpu_vendor == "amd") suggest(settings, "kube.gpu_resource", "amd.com/gpu");
+  const auto taken = static_cast<double>(settings.count("gpu.per_node", 0, 64));
+  if (is_auto(settings, "kube.rdma_count")) {
+    const double gpus = profile.gpus.value_or(0);
+    settings.set("kube.rdma_count", gpus > 0 ? std::ceil(profile.rdma_ports.value_or(0) * taken / gpus) : 0);
+  }
+  const bool joins_nodes = profile.assumed.imex.value_or(
+      type.hardware.nvlink_domain > type.hardware.gpus_per_node && !type.architecture.empty());
+  suggest(settings, "kube.claim_template", joins_nodes && taken > 0 ? "own" : "none");
+}
+
+void resolve_architecture(const Profile& profile, const GpuType& type, const SchedulerFacts& facts,
+                          Settings& settings) {
+  suggest(settings, "architecture", facts.architecture);
+  suggest(settings, "architecture", type.architecture);
+  // Most profiles are of a GPU that either kind of processor may have.
+  if (!profile.vm_sizes.empty() || profile.assumed.architecture != Assumptions().architecture)
+    suggest(settings, "architecture", profile.assumed.architecture);
+  if (facts.architecture.empty()) settings.choice("architecture", {"auto", "x86_64", "aarch64"});
 }
 
 }  // namespace
@@ -48,6 +76,7 @@ std::optional<GpuType> find_gpu_type(std::string_view name) {
     Strings parts;
     in.read("name", type.name);
     in.read("match", parts);
+    in.read("architecture", type.architecture);
     const auto number = [&](const char* key) {
       std::optional<double> value;
       in.read(key, value);
@@ -82,14 +111,23 @@ GpuType local_gpus() {
   return type;
 }
 
-Strings resolve_hardware(Settings& settings) {
+void resolve_hardware(const SchedulerFacts& facts, Settings& settings, Remarks& remarks) {
   const Profile profile =
       settings.text("profile").empty() ? Profile() : config::load_profile(settings.text("profile"));
-  Strings notes;
-  GpuType type = choose_type(settings, profile, notes);
+  GpuType type = choose_type(settings, profile, facts, remarks.notes);
+  const bool stays_in_a_node = type.hardware.nvlink_domain <= type.hardware.gpus_per_node;
   const bool measured = settings.choice<Platform>("platform") == Platform::local;
   if (profile.gpus && (!measured || local_gpus().hardware.gpus_per_node == 0))
     type.hardware.gpus_per_node = static_cast<int64_t>(*profile.gpus);
+  if (facts.gpus_per_node > 0 && type.hardware.gpus_per_node > 0) {
+    if (profile.gpus && facts.gpus_per_node != type.hardware.gpus_per_node) {
+      remarks.notes.push_back(fmt("the scheduler's nodes have {}, though the profile has {}",
+                                  count_of(facts.gpus_per_node, "GPU"), type.hardware.gpus_per_node));
+    }
+    type.hardware.gpus_per_node = facts.gpus_per_node;
+    if (stays_in_a_node)
+      type.hardware.nvlink_domain = std::min(type.hardware.nvlink_domain, facts.gpus_per_node);
+  }
 
   const Hardware& has = type.hardware;
   if (is_auto(settings, "gpu.per_node")) settings.set("gpu.per_node", static_cast<double>(has.gpus_per_node));
@@ -102,12 +140,8 @@ Strings resolve_hardware(Settings& settings) {
   for (const auto& [name, value] : profile.nccl_environment) {
     if (!settings.has("nccl." + name)) settings.set("nccl." + name, value);
   }
-  if (is_auto(settings, "kube.rdma_count")) {
-    const double gpus = profile.gpus.value_or(0);
-    const auto taken = static_cast<double>(settings.count("gpu.per_node", 0, 64));
-    settings.set("kube.rdma_count", gpus > 0 ? std::ceil(profile.rdma_ports.value_or(0) * taken / gpus) : 0);
-  }
-  return notes;
+  if (settings.choice<Platform>("platform") == Platform::kube) resolve_kube_devices(profile, type, settings);
+  resolve_architecture(profile, type, facts, settings);
 }
 
 }  // namespace muster::train

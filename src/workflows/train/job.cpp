@@ -68,7 +68,21 @@ SlurmSettings read_slurm_settings(const Settings& in) {
           .prepare_partition = in.text("slurm.prepare_partition"),
           .access = {in.text("slurm.account"), in.text("slurm.qos"), in.text("slurm.reservation")},
           .time = in.text("slurm.time"),
-          .options = in.list("slurm.options")};
+          .options = in.list("slurm.options"),
+          .program = in.text("slurm.program")};
+}
+
+/// A plan leaves no "auto", so that stands only in the job of a muster that did not know the key.
+std::string text_or_none(const Settings& in, const std::string& key) {
+  return contains(Strings{"auto", "none"}, lower(in.text(key))) ? "" : in.text(key);
+}
+
+int64_t read_checkpoints_kept(const Settings& in) {
+  const std::string key = "training.keep_checkpoints";
+  if (contains(Strings{"all", "auto"}, lower(in.text(key)))) return 0;
+  if (const auto count = parse_integer(in.text(key)); count >= 1 && count <= million) return *count;
+  throw in.mistake(key,
+                   fmt("must be 'all', or a whole number from 1; not '{}'", printable(in.text(key), 60)));
 }
 
 KubeSettings read_kube_settings(const Settings& in) {
@@ -82,14 +96,18 @@ KubeSettings read_kube_settings(const Settings& in) {
           .gpu_resource = in.text("kube.gpu_resource"),
           .rdma_resource = in.text("kube.rdma_resource"),
           .rdma_count = in.count("kube.rdma_count", 0, 1000),
-          .values = in.list("kube.values")};
+          .values = in.list("kube.values"),
+          .kubeconfig = in.text("kube.kubeconfig"),
+          .claim_template = text_or_none(in, "kube.claim_template"),
+          .topology = text_or_none(in, "kube.topology")};
 }
 
 AzureMlSettings read_azureml_settings(const Settings& in) {
   return {.compute = in.text("azureml.compute"),
           .workspace = in.text("azureml.workspace"),
           .resource_group = in.text("azureml.resource_group"),
-          .storage = in.text("azureml.storage")};
+          .storage = in.text("azureml.storage"),
+          .subscription = in.text("azureml.subscription")};
 }
 
 }  // namespace
@@ -129,7 +147,10 @@ TrainingJob::TrainingJob(Settings given)
       recovery(read_recovery_settings(settings)),
       slurm(read_slurm_settings(settings)),
       kube(read_kube_settings(settings)),
-      azureml(read_azureml_settings(settings)) {
+      azureml(read_azureml_settings(settings)),
+      keep_checkpoints(read_checkpoints_kept(settings)),
+      binds_cpus(settings.choice("gpu.bind_cpus", {"true", "false"}) == "true"),
+      architecture(text_or_none(settings, "architecture")) {
   if (framework == Framework::command) {
     if (command.empty())
       throw InputError(

@@ -95,6 +95,7 @@ struct SlurmSettings {
   SlurmAccess access;
   std::string time;
   Strings options;
+  std::string program;
 };
 
 struct KubeSettings {
@@ -109,6 +110,11 @@ struct KubeSettings {
   std::string rdma_resource;
   int64_t rdma_count = 0;
   Strings values;
+  std::string kubeconfig;
+  /// Empty for none, and "own" for a ComputeDomain of the job's.
+  std::string claim_template;
+  /// Empty for none.
+  std::string topology;
 };
 
 struct AzureMlSettings {
@@ -116,6 +122,7 @@ struct AzureMlSettings {
   std::string workspace;
   std::string resource_group;
   std::string storage;
+  std::string subscription;
 };
 
 struct TrainingJob {
@@ -166,6 +173,11 @@ struct TrainingJob {
   SlurmSettings slurm;
   KubeSettings kube;
   AzureMlSettings azureml;
+  /// Zero keeps them all.
+  int64_t keep_checkpoints;
+  bool binds_cpus;
+  /// Of the nodes, as uname gives it; empty if it is not known.
+  std::string architecture;
 };
 
 /// The job that `muster train plan` wrote into this folder.

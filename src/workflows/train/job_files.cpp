@@ -5,6 +5,8 @@
 
 #include "cluster/slurm/commands.hpp"
 #include "cluster/slurm/jobs.hpp"
+#include "model/labels.hpp"
+#include "model/nccl_topology.hpp"
 #include "util/machine.hpp"
 #include "workflows/train/embedded.hpp"
 #include "workflows/train/frameworks.hpp"
@@ -14,6 +16,11 @@ namespace muster::train {
 namespace {
 
 constexpr std::string_view heading = "# Written by `muster train plan`.";
+
+/// A process that starts a node's ranks itself needs all of its CPUs.
+bool binds_ranks(const TrainingJob& job) {
+  return job.binds_cpus && job.hardware.gpus_per_node > 0 && !job.one_process_per_node;
+}
 
 std::string rank_script(const TrainingJob& job) {
   Strings lines;
@@ -26,6 +33,8 @@ std::string rank_script(const TrainingJob& job) {
   for (const auto& [name, setting] : own.all()) {
     if (!setting.values.empty()) lines.push_back(fmt("export {}={}", name, shell_words({own.text(name)})));
   }
+  if (binds_ranks(job)) lines.emplace_back("bind_cpus");
+  if (job.nodes > 1 && job.hardware.gpus_per_node > 0) lines.emplace_back("expect_rdma");
   if (!job.workdir.empty()) lines.push_back("MUSTER_WORKDIR=" + shell_words({job.workdir}));
   // Each goes on the line after its comment.
   return fill("rank.sh", {{"environment", "The profile's settings, then the recipe's.\n" + join(lines, "\n")},
@@ -61,8 +70,9 @@ std::string sbatch_script(const TrainingJob& job, const Path& folder, bool prepa
   options = options + cluster::resource_options(slurm_resources(job, prepare_only)) + job.slurm.options;
   for (std::string& option : options) option = cluster::sbatch_directive(option);
   const char* redirect = patterned ? R"( >>"slurm-$SLURM_JOB_ID.out" 2>&1)" : "";
-  return fill("job.sbatch", {{"options", join(options, "\n")},
-                             {"command", shell_words(supervisor_command(folder, prepare_only)) + redirect}});
+  return fill("job.sbatch",
+              {{"options", join(options, "\n")},
+               {"command", shell_words(supervisor_command(job, folder, prepare_only)) + redirect}});
 }
 
 Setting mapping(const JobFiles& entries) {
@@ -71,7 +81,21 @@ Setting mapping(const JobFiles& entries) {
   return setting;
 }
 
-std::string chart_values(const TrainingJob& job, const JobFiles& files, Strings& notes) {
+void add_placement(const TrainingJob& job, Settings& values) {
+  const KubeSettings& kube = job.kube;
+  const bool fits_a_clique = job.ranks() <= job.hardware.nvlink_domain;
+  if (!kube.claim_template.empty()) {
+    values.put("nvlink.enabled", Setting::of_word("true"));
+    values.put("nvlink.oneClique", Setting::of_word(fits_a_clique ? "true" : "false"));
+    if (kube.claim_template != "own") values.set("nvlink.claimTemplate", kube.claim_template);
+  }
+  if (kube.topology.empty()) return;
+  values.set("kueue.topology", kube.topology);
+  if (kube.topology == clique_label && fits_a_clique)
+    values.put("kueue.topologyRequired", Setting::of_word("true"));
+}
+
+std::string chart_values(const TrainingJob& job, const JobFiles& files) {
   Settings values;
   for (const auto& [key, text] : {std::pair("image", job.image.name),
                                   {"musterImage", job.kube.muster_image},
@@ -83,9 +107,7 @@ std::string chart_values(const TrainingJob& job, const JobFiles& files, Strings&
                                   {"secret", job.kube.secret}}) {
     if (!text.empty()) values.set(key, text);
   }
-  if (job.kube.muster_image.empty())
-    notes.emplace_back(
-        "the pods need an image that holds muster: add --set kube.muster_image=REGISTRY/muster:TAG");
+  add_placement(job, values);
   values.set("nodes", static_cast<double>(job.nodes));
   values.set("gpusPerNode", static_cast<double>(job.hardware.gpus_per_node));
   values.set("rdma.count", static_cast<double>(job.kube.rdma_count));
@@ -145,8 +167,9 @@ void validate_mounts(const TrainingJob& job, const Path& folder) {
 
 }  // namespace
 
-Strings supervisor_command(const Path& folder, bool prepare_only) {
-  Strings command{own_program(), "train", "run", folder.str()};
+Strings supervisor_command(const TrainingJob& job, const Path& folder, bool prepare_only) {
+  const bool has_own = job.platform == Platform::slurm && !job.slurm.program.empty();
+  Strings command{has_own ? job.slurm.program : own_program(), "train", "run", folder.str()};
   if (prepare_only) command.emplace_back("--prepare-only");
   return command;
 }
@@ -160,10 +183,14 @@ Strings container_options(const TrainingJob& job, const Path& folder) {
           "--no-container-mount-home"};
 }
 
-JobFiles job_files(const TrainingJob& job, const JobFiles& extra, const Path& folder, Strings& notes) {
+JobFiles job_files(const TrainingJob& job, const JobFiles& extra, const Path& folder) {
   JobFiles files = extra;
   files["job.yaml"] = fmt("{} The recipe, with every choice made.\n{}", heading, job.settings.yaml());
   files["rank.sh"] = rank_script(job);
+  if (binds_ranks(job)) files["gpu_cpus.sh"] = fill("gpu_cpus.sh", {});
+  const std::string topology_file = job.settings.text("nccl.NCCL_TOPO_FILE");
+  if (std::string text = nccl_topology_for(topology_file); !text.empty())
+    files[std::string(base_name(topology_file))] = std::move(text);
   if (job.framework == Framework::foundry)
     files["foundry.yaml"] = fmt("{}\n{}", heading, foundry_config(job));
   if (job.platform == Platform::slurm) {
@@ -172,7 +199,7 @@ JobFiles job_files(const TrainingJob& job, const JobFiles& extra, const Path& fo
     if (!stages_of(job).empty()) files["prepare.sbatch"] = sbatch_script(job, folder, true);
   } else if (job.platform == Platform::kube) {
     files["bundle.sh"] = fill("bundle.sh", {});
-    std::string values = chart_values(job, files, notes);
+    std::string values = chart_values(job, files);
     files["values.yaml"] = std::move(values);
     for (const EmbeddedFile& file : training_chart_files()) files[fmt("chart/{}", file.name)] = file.content;
   } else if (job.platform == Platform::azureml) {

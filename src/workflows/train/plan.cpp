@@ -15,32 +15,13 @@
 #include "workflows/train/hardware.hpp"
 #include "workflows/train/job_files.hpp"
 #include "workflows/train/layout.hpp"
+#include "workflows/train/requirements.hpp"
+#include "workflows/train/retention.hpp"
 #include "workflows/train/run_state.hpp"
 #include "workflows/train/secrets.hpp"
 
 namespace muster::train {
 namespace {
-
-void suggest(Settings& settings, const std::string& key, const std::string& value) {
-  if (settings.text(key).empty()) settings.set(key, value);
-}
-
-void take_from_cluster(const Cluster& cluster, Settings& settings) {
-  const TargetSpec& targets = cluster.targets;
-  if (lower(settings.text("platform")) == "auto") {
-    const bool several = settings.count("nodes", 1, 100000) + settings.count("spares", 0, 10000) > 1;
-    const Platform usual = several ? Platform::slurm : Platform::local;
-    settings.set("platform", is_scheduler(targets.via) ? name_of(targets.via) : name_of(usual));
-  }
-  suggest(settings, "profile", cluster.profile);
-  suggest(settings, "slurm.partition", targets.partition);
-  suggest(settings, "slurm.account", targets.slurm.account);
-  suggest(settings, "slurm.qos", targets.slurm.qos);
-  suggest(settings, "slurm.reservation", targets.slurm.reservation);
-  suggest(settings, "kube.namespace", targets.name_space);
-  suggest(settings, "kube.queue", targets.queue);
-  suggest(settings, "kube.muster_image", targets.image);
-}
 
 /// The job's checks run in another folder or on other machines, and need the cluster file's waivers and site
 /// checks all the same. A file that was only found is copied, since it may change after it was accepted.
@@ -96,7 +77,7 @@ void anchor_paths(Settings& settings, Platform platform, const Path& folder) {
   const auto always = [](const std::string& /*value*/) { return true; };
   const auto existing = [&](const std::string& value) { return here && Path(value).exists(); };
   for (const char* key : {"data.input", "data.validation", "data.folder", "image.folder", "code.folder",
-                          "workdir", "training.from_checkpoint"})
+                          "workdir", "training.from_checkpoint", "slurm.program"})
     anchor_if(key, always);
   anchor_if("data.path", [](const std::string& value) { return !parse_number(value); });
   anchor_if("data.tokenizer", existing);
@@ -151,31 +132,71 @@ void check_fit(const TrainingJob& job, Strings& notes) {
         "the recipe's image is for NVIDIA GPUs; name one built for ROCm with --set image.name=IMAGE");
 }
 
+/// What is missing for the job to be submitted from this machine; empty if nothing is.
+std::string lacking_from(const JobSite& site, const TrainingJob& job) {
+  const auto after_up = [&](std::string_view what, std::string_view setting) {
+    return fmt("the {} is known once `muster cluster up` has finished on this machine; or add --set {}", what,
+               setting);
+  };
+  const bool has_site = !site.platform.empty();
+  if (job.platform == Platform::kube && job.kube.muster_image.empty()) {
+    if (has_site) return after_up("image that holds muster", "kube.muster_image=REGISTRY/muster:TAG");
+    return "the pods need an image that holds muster: build deploy/container/Containerfile.muster, and add "
+           "--set kube.muster_image=REGISTRY/muster:TAG";
+  }
+  if (job.platform == Platform::azureml && has_site && job.azureml.workspace.empty())
+    return after_up("workspace", "azureml.workspace=NAME");
+  if (job.platform == Platform::slurm && has_site && !is_on_path(cluster::sbatch_command({})[0]))
+    return "this machine has no Slurm; log in to the cluster, and run /sched/muster/current/muster there";
+  return "";
+}
+
+void note_retention(const TrainingJob& job, const Path& folder, Strings& notes) {
+  if (job.keep_checkpoints == 0) return;
+  if (job.framework == Framework::command)
+    notes.push_back(
+        fmt("muster keeps the latest {} complete checkpoints, and deletes older ones", job.keep_checkpoints));
+  if (job.shares_our_files() && !(folder / protected_list_name).exists() &&
+      !(folder / "checkpoints").children().empty())
+    notes.push_back(
+        fmt("the checkpoints that the folder has now will stay, and be listed in {}", protected_list_name));
+}
+
 }  // namespace
 
-JobPlan make_plan(Settings settings, const std::string& config, const std::string& folder_given) {
+JobPlan make_plan(Settings settings, const PlanInputs& inputs) {
+  const std::string& config = inputs.config;
   const Cluster cluster = config::load_cluster(config);
   config::require_acceptance(cluster);
-  take_from_cluster(cluster, settings);
   require_units(settings);
   tidy_name(settings);
+  Remarks remarks;
+  const JobSite site = take_from_cluster(cluster, inputs.site, settings, remarks);
   check_environment(settings);
   refuse_secrets(settings);
-  const Path folder(absolute(folder_given.empty() ? settings.text("name") : folder_given));
-  Strings notes = resolve_hardware(settings);
+  const Path folder = inputs.folder.empty() ? usual_folder(site, settings) : Path(absolute(inputs.folder));
+  const SchedulerFacts facts = ask_scheduler(settings, remarks);
+  resolve_hardware(facts, settings, remarks);
+  if (settings.choice<Platform>("platform") == Platform::kube)
+    fit_to_kubernetes(site, facts.kube, settings, remarks);
+  if (lower(settings.text("training.keep_checkpoints")) == "auto")
+    settings.set("training.keep_checkpoints", static_cast<double>(usual_checkpoints_kept));
   anchor_paths(settings, settings.choice<Platform>("platform"), folder);
   std::map<std::string, std::string> files;
   pass_on_checks(cluster, config, settings, files);
+  const std::string given_profile = settings.text("profile");
   // The nodes check themselves against the profile, and may not see the user's file.
-  if (const std::string profile = settings.text("profile");
-      !profile.empty() && embedded_content(config::profile_files(), lower(profile) + ".yaml").empty()) {
-    files["profile.yaml"] = read_yaml_file(profile);
+  if (!given_profile.empty() &&
+      embedded_content(config::profile_files(), lower(given_profile) + ".yaml").empty()) {
+    files["profile.yaml"] = read_yaml_file(given_profile);
     settings.set("profile", (folder / "profile.yaml").str());
   }
 
   TrainingJob job(settings);
-  check_fit(job, notes);
-  notes = notes + fit_to_starting_checkpoint(job, folder) + model_notes(settings, job.framework);
+  check_fit(job, remarks.notes);
+  require_architecture(job, site);
+  check_rdma(job, given_profile, remarks);
+  remarks.notes = remarks.notes + fit_to_starting_checkpoint(job, folder) + model_notes(settings, job.framework);
   std::optional<Estimate> cost;
   if (job.framework != Framework::command) {
     // LLM Foundry recomputes through FSDP, which needs several GPUs.
@@ -184,8 +205,15 @@ JobPlan make_plan(Settings settings, const std::string& config, const std::strin
     job = TrainingJob(settings);
     if (job.model.unknown_keys.empty()) cost = estimate(job, job.layout);
   }
-  files.merge(job_files(job, files, folder, notes));
-  return {std::move(job), cost, std::move(notes), folder, std::move(files)};
+  const bool has_its_folder = inputs.to_submit || !inputs.folder.empty();
+  require_storage(job, cost ? cost->checkpoint : 0, site, facts, has_its_folder ? folder : Path());
+  const std::string lacking = lacking_from(site, job);
+  if (!lacking.empty() && inputs.to_submit) throw InputError(lacking);
+  if (!lacking.empty()) remarks.notes.push_back(lacking);
+  note_retention(job, folder, remarks.notes);
+  files.merge(job_files(job, files, folder));
+  return {std::move(job),  cost, std::move(remarks.notes), std::move(remarks.warnings), folder,
+          std::move(files)};
 }
 
 void write_plan(const JobPlan& plan) {

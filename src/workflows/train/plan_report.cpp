@@ -1,12 +1,11 @@
 // A plan, for people and as JSON.
 
-#include <cmath>
-
 #include "util/byte_size.hpp"
 #include "util/clock.hpp"
 #include "util/json_writer.hpp"
 #include "workflows/train/layout_rules.hpp"
 #include "workflows/train/plan.hpp"
+#include "workflows/train/retention.hpp"
 #include "workflows/train/stages.hpp"
 
 namespace muster::train {
@@ -70,9 +69,8 @@ void write_estimate_text(const TrainingJob& job, const Estimate& cost, Output& o
                byte_size_text(cost.memory()), figure(job.hardware.memory_gib), byte_size_text(cost.state),
                byte_size_text(cost.activations), byte_size_text(cost.overhead));
   }
-  const double saves = std::ceil(static_cast<double>(job.steps) / static_cast<double>(job.save_every));
-  out << fmt("Checkpoints  {} each, every {} steps; muster deletes none, so {} in all\n",
-             byte_size_text(cost.checkpoint), job.save_every, byte_size_text(cost.checkpoint * saves));
+  out << fmt("Checkpoints  {} each, every {} steps; {}\n", byte_size_text(cost.checkpoint), job.save_every,
+             describe_retention(job, cost.checkpoint));
   if (cost.seconds_per_step == 0) {
     out << "Time         unknown, as the processor's speed is\n";
     return;
@@ -110,6 +108,7 @@ void write_text(const JobPlan& plan, Output& out) {
   }
   out << fmt("Files        {}: {}\n", printable(plan.folder.str()), join(names, ", "));
   for (const std::string& note : plan.notes) out << "Note         " << note << "\n";
+  for (const std::string& warning : plan.warnings) out << "Warning      " << warning << "\n";
 }
 
 void write_layout_json(const TrainingJob& job, JsonWriter& json) {
@@ -168,6 +167,8 @@ void write_json(const JobPlan& plan, Output& out) {
       for (const auto& [name, content] : plan.files) json.value(name);
     });
     json.field("notes", plan.notes);
+    json.field("warnings", plan.warnings);
+    if (job.keep_checkpoints > 0) json.field("checkpoints_kept", job.keep_checkpoints);
   });
   out << "\n";
 }

@@ -6,6 +6,7 @@
 
 #include "cluster/scheduler.hpp"
 #include "cluster/slurm/commands.hpp"
+#include "cluster/slurm/job_needs.hpp"
 #include "cluster/slurm/jobs.hpp"
 #include "cluster/slurm/nodes.hpp"
 #include "util/clock.hpp"
@@ -32,6 +33,9 @@ auto unless_unavailable(const Ask& ask) -> std::optional<decltype(ask())> {
     return std::nullopt;
   }
 }
+
+/// The most GPUs that NVLink joins within one machine.
+constexpr int64_t largest_board = 16;
 
 /// Gives srun's label to `print` as the rank.
 void print_labelled(const Attempt& attempt, std::string_view line) {
@@ -110,12 +114,48 @@ class SlurmAllocation final : public Allocation {
            passive_check_options(job_, plan_);
   }
 
+  std::map<std::string, std::string> renew(const Strings& excluded) override {
+    std::map<std::string, std::string> renewed;
+    Strings kept;
+    for (const std::string& node : excluded) {
+      const cluster::SlurmMachine machine = cluster::slurm_machine_if_possible(node);
+      if (!machine.cloud) continue;
+      // Slurm's blocks hold only while the machines of an NVLink domain stay up.
+      const bool may_go = job_.hardware.nvlink_domain <= largest_board;
+      if (machine.held) {
+        renewed[node] = "Slurm keeps jobs off it until it has been replaced or resumed";
+      } else if (may_go && cluster::power_down_when_idle(node, "unfit for Slurm job " + id_)) {
+        renewed[node] = "it is powered down, and will come back as another machine";
+      } else if (may_go) {
+        kept.push_back(node);
+      }
+    }
+    if (kept.empty() || has_enough_nodes_without(excluded)) return renewed;
+    // Excluded, it would keep the job from ever starting again.
+    const auto idle_time = cluster::slurm_suspend_time();
+    if (!idle_time || *idle_time > 1h) return renewed;
+    delay_ = *idle_time + 2min;
+    for (const std::string& node : kept)
+      renewed[node] = fmt("the job waits {} for power saving to replace it", duration_text(delay_));
+    return renewed;
+  }
+
   Replacement replace(const Strings& excluded) override {
     cluster::requeue_without(id_, excluded);
+    if (delay_ > 0s) cluster::delay_job(id_, delay_);
     return Replacement::restarting;
   }
 
  private:
+  bool has_enough_nodes_without(const Strings& excluded) const {
+    for (const cluster::Partition& partition : cluster::slurm_partitions_if_possible()) {
+      if (partition.name != environment("SLURM_JOB_PARTITION")) continue;
+      const auto is_left = [&](const cluster::PartitionNode& node) { return !contains(excluded, node.name); };
+      return std::ranges::count_if(partition.nodes, is_left) >= std::ssize(allocated_);
+    }
+    return true;
+  }
+
   static cluster::SlurmStep step(const Strings& nodes, int64_t per_node) {
     return {.nodes = nodes,
             .tasks_per_node = per_node,
@@ -159,6 +199,8 @@ class SlurmAllocation final : public Allocation {
   std::string id_;
   Strings allocated_;
   int64_t attempts_ = 0;
+  /// How long the job is held back once it is requeued.
+  Seconds delay_ = 0s;
 };
 
 }  // namespace

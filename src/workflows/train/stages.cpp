@@ -128,6 +128,18 @@ std::vector<PreparationStage> unfinished_stages(const TrainingJob& job, const Pa
   return left;
 }
 
+std::vector<Strings> fetches_of(const TrainingJob& job, const Path& folder) {
+  const Strings start{"muster", "data", "fetch"};
+  std::vector<Strings> fetches;
+  for (const PreparationStage& stage :
+       job.shares_our_files() ? unfinished_stages(job, folder) : stages_of(job)) {
+    for (const Strings& command : stage.commands) {
+      if (std::ranges::mismatch(start, command).in1 == start.end()) fetches.push_back(command);
+    }
+  }
+  return fetches;
+}
+
 void record_finished(const PreparationStage& stage, const Path& folder) {
   if (!within(folder, stage.result).exists())
     throw std::runtime_error(fmt("the stage {} left no {}", stage.name, printable(stage.result)));

@@ -22,6 +22,8 @@ struct PreparationStage {
 std::vector<PreparationStage> stages_of(const TrainingJob& job);
 /// Those that have not finished with these very commands.
 std::vector<PreparationStage> unfinished_stages(const TrainingJob& job, const Path& folder);
+/// The commands of `muster data fetch` that are yet to run. Only this machine's folders show any as finished.
+std::vector<Strings> fetches_of(const TrainingJob& job, const Path& folder);
 /// Throws std::runtime_error if its result is not there.
 void record_finished(const PreparationStage& stage, const Path& folder);
 

@@ -51,9 +51,8 @@ TrainingLog read_log(const std::string& path) {
 
 /// The log is on the cluster's storage, and its first pod prints it too.
 TrainingLog read_pod_log(const TrainingJob& job) {
-  const auto done = run_program(cluster::kube::Kubectl(job.kube.name_space)
-                                    .command({"logs", job.name + "-master-0", "--container=pytorch"}),
-                                2min);
+  const auto done = run_program(
+      kubectl_for(job.kube).command({"logs", job.name + "-master-0", "--container=pytorch"}), 2min);
   if (!done || !done->ok()) {
     const std::string why = failure_of(done);
     // Those two are a pod that is yet to be made, and one that is yet to start.

@@ -10,6 +10,7 @@
 #include "workflows/train/hardware.hpp"
 #include "workflows/train/job_files.hpp"
 #include "workflows/train/journal.hpp"
+#include "workflows/train/requirements.hpp"
 #include "workflows/train/run_state.hpp"
 #include "workflows/train/stages.hpp"
 #include "workflows/train/status.hpp"
@@ -50,7 +51,7 @@ class Submission {
     }
     const cluster::BatchJob job{.name = job_.name,
                                 .folder = plan_.folder,
-                                .command = supervisor_command(plan_.folder, prepare_only_),
+                                .command = supervisor_command(job_, plan_.folder, prepare_only_),
                                 .log_name = "local.out"};
     const std::shared_ptr<cluster::BatchQueue> queue = cluster::shell_queue(cluster::NodeShell());
     cluster::Step step = queue->submit(job);
@@ -124,15 +125,12 @@ class Submission {
   }
 
   cluster::Step kube_step() {
-    if (job_.kube.muster_image.empty())
-      throw InputError(
-          "which image holds muster? Build deploy/container/Containerfile.muster, and add --set "
-          "kube.muster_image=REGISTRY/muster:TAG");
     const std::string release = job_.name + (prepare_only_ ? "-prepare" : "");
     Strings command{"helm", "install", release, (plan_.folder / "chart").str(),
                     values_option((plan_.folder / "values.yaml").str())};
     for (const std::string& file : job_.kube.values) command.push_back(values_option(file));
     if (!job_.kube.name_space.empty()) command.push_back("--namespace=" + job_.kube.name_space);
+    if (!job_.kube.kubeconfig.empty()) command.push_back("--kubeconfig=" + job_.kube.kubeconfig);
     if (prepare_only_) command.emplace_back("--set=prepareOnly=true");
     started_as_ = "Helm release " + release;
     const auto explain = [release](const CommandResult& done) {
@@ -158,6 +156,7 @@ class Submission {
     if (!job_.azureml.resource_group.empty())
       command.push_back("--resource-group=" + job_.azureml.resource_group);
     if (!job_.azureml.workspace.empty()) command.push_back("--workspace-name=" + job_.azureml.workspace);
+    if (!job_.azureml.subscription.empty()) command.push_back("--subscription=" + job_.azureml.subscription);
     // az uploads the job's files first.
     const cluster::Call call{
         .command = command, .timeout = 30min, .review = [this](const CommandResult& done) {
@@ -188,6 +187,29 @@ class Submission {
   std::string last_slurm_job_;
 };
 
+/// A job that finds its data or its image gone has already started nodes that are billed.
+std::optional<cluster::Step> lookup_step(const JobPlan& plan, const SubmitOptions& options) {
+  const TrainingJob& job = plan.job;
+  if (job.platform == Platform::local) return std::nullopt;
+  // Only a built-in recipe's image is public, and can have gone without the user's knowledge.
+  const bool is_staged = job.uses_pyxis() && within(plan.folder, image_path(job)).exists();
+  const bool pulls = !job.image.name.empty() && !is_staged &&
+                     job.settings.all().at("image.name").origin.starts_with("recipe ");
+  const bool fetches = !fetches_of(job, plan.folder).empty();
+  if (!pulls && !fetches) return std::nullopt;
+  const auto look_up = [&plan, &options, pulls] {
+    require_downloads(plan.job, plan.folder);
+    if (pulls && options.is_gone(plan.job.image.name)) {
+      throw InputError(fmt("the image {} is no longer published; name another with --set image.name=IMAGE",
+                           printable(plan.job.image.name)));
+    }
+  };
+  return cluster::Step{.action = "check",
+                       .subject = "downloads",
+                       .detail = "that what the job fetches is still published",
+                       .work = look_up};
+}
+
 int follow_to_end(const Path& folder, int64_t log_offset, bool prepare_only) {
   wait_for_job(folder, log_offset, tell);
   const JobStatus status = read_status(folder.str(), "");
@@ -200,7 +222,8 @@ int follow_to_end(const Path& folder, int64_t log_offset, bool prepare_only) {
 int submit(const JobPlan& plan, const SubmitOptions& options) {
   if (options.wait && !plan.job.shares_our_files()) throw InputError("--wait is for Slurm and this machine");
   Submission submission(plan, options.prepare_only);
-  const cluster::Plan steps{submission.step()};
+  cluster::Plan steps{submission.step()};
+  if (auto lookup = lookup_step(plan, options)) steps.insert(steps.begin(), std::move(*lookup));
   const auto show = [&] {
     print_result([&](Output& out) { report_plan(plan, options.json, out); });
     tell("\n" + cluster::describe(steps));

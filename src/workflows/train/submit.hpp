@@ -1,6 +1,8 @@
 // Handing a planned job to its scheduler, which keeps it going without the user's terminal.
 #pragma once
 
+#include <functional>
+
 #include "workflows/train/plan.hpp"
 
 namespace muster::train {
@@ -11,6 +13,8 @@ struct SubmitOptions {
   bool wait = false;
   bool yes = false;
   bool json = false;
+  /// Whether an image's registry says that it does not have it.
+  std::function<bool(const std::string& image)> is_gone;
 };
 
 /// Prints the plan, and with `yes` writes its files and submits it. Gives the exit code. Throws InputError

@@ -191,6 +191,11 @@ class Supervisor {
       throw std::runtime_error(cause);
     if (!counted) count_restart(cause);
     journal_.event("requeue", "asking the scheduler for other nodes than " + join_some(state_.excluded, 20));
+    for (const auto& [node, reason] : allocation_.renew(state_.excluded)) {
+      std::erase(state_.excluded, node);
+      state_.save(folder_);
+      journal_.event("requeue", fmt("{} is a cloud node, and is not excluded: {}", node, reason));
+    }
     return allocation_.replace(state_.excluded);
   }
 

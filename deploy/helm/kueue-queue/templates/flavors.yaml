@@ -4,6 +4,20 @@
 {{- $names = append $names .name }}
 {{- end }}
 {{- range include "kueue-queue.pools" . | fromYamlArray }}
+{{- if .level }}
+---
+apiVersion: kueue.x-k8s.io/{{ $.Values.kueue.apiVersion }}
+kind: Topology
+metadata:
+  name: {{ .flavor | quote }}
+  labels:
+    {{- include "kueue-queue.labels" $ | nindent 4 }}
+spec:
+  # With the host as the lowest level, Kueue heeds taints and the nodes that a job excludes.
+  levels:
+    - nodeLabel: {{ .level | quote }}
+    - nodeLabel: kubernetes.io/hostname
+{{- end }}
 ---
 apiVersion: kueue.x-k8s.io/{{ $.Values.kueue.apiVersion }}
 kind: ResourceFlavor
@@ -13,6 +27,9 @@ metadata:
     {{- include "kueue-queue.labels" $ | nindent 4 }}
 spec:
   nodeLabels: {{ toJson .labels }}
+  {{- if .level }}
+  topologyName: {{ .flavor | quote }}
+  {{- end }}
   # The usual taints of GPU pools.
   tolerations:
     - {key: {{ .gpuResource | quote }}, operator: Exists, effect: NoSchedule}

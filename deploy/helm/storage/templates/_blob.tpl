@@ -38,6 +38,11 @@ parameters:
   allowBlobPublicAccess: "false"
   storeAccountKey: "false"
   {{- include "storage.blob.attributes" . | nindent 2 }}
+  {{- with include "storage.lastingPlace" (list . "blob" "resourceGroup") | trim }}
+  {{- . | nindent 2 }}
+  # Or the driver could take the account of the claim "blob", whose keys are off.
+  matchTags: "true"
+  {{- end }}
 {{- end }}
 
 {{- define "storage.blob.volume" -}}

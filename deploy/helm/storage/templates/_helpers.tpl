@@ -31,3 +31,21 @@ annotations:
 {{- end }}
 {{- toYaml $given }}
 {{- end }}
+
+{{/*
+(list . "blob" "resourceGroup") gives the resource group and tags of dynamic storage on a cluster that `muster cluster
+up` made, and nothing if the values name a place. A class cannot change, so one from before stays as it is.
+*/}}
+{{- define "storage.lastingPlace" -}}
+{{- $top := first . }}
+{{- $own := get $top.Values (index . 1) }}
+{{- if not (or $own.resourceGroup $own.account) }}
+{{- $class := lookup "storage.k8s.io/v1" "StorageClass" "" (include "storage.clusterName" $top) }}
+{{- if or (not $class) (dig "parameters" "tags" "" $class) }}
+{{- with (lookup "v1" "ConfigMap" "muster" "muster-storage").data }}
+{{ last $ }}: {{ quote .resourceGroup }}
+tags: {{ printf "muster-cluster=%s,muster-claims=dynamic" .cluster | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -29,6 +29,7 @@ parameters:
     "subnet-name" .subnet
     "sub-dir" .subDir) | nindent 2 }}
   {{- end }}
+  {{- include "storage.lastingPlace" (list . "lustre" "resource-group-name") | trim | nindent 2 }}
 {{- end }}
 
 {{- define "storage.lustre.volume" -}}

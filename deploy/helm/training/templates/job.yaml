@@ -7,6 +7,17 @@
   {{- if $values.gpusPerNode }}{{ $_ := set $devices $values.gpuResource (int $values.gpusPerNode) }}{{ end }}
   {{- if $values.rdma.count }}{{ $_ := set $devices $values.rdma.resource (int $values.rdma.count) }}{{ end }}
 {{- end }}
+{{- $resources := mergeOverwrite (dict "limits" $devices) (deepCopy $values.resources) }}
+{{- $nvlink := and $values.nvlink.enabled (not $values.prepareOnly) }}
+{{- $affinity := deepCopy $values.podAffinity }}
+{{- if $nvlink }}
+  {{- $_ := set $resources "claims" (append ($resources.claims | default list) (dict "name" "nvlink")) }}
+  {{- $selector := dict "matchLabels" (dict "muster/submission" $submission) }}
+  {{- $term := dict "labelSelector" $selector "topologyKey" "nvidia.com/gpu.clique" }}
+  {{- $strength := printf "%sDuringSchedulingIgnoredDuringExecution" (ternary "required" "preferred" $values.nvlink.oneClique) }}
+  {{- $entry := ternary $term (dict "weight" 100 "podAffinityTerm" $term) $values.nvlink.oneClique }}
+  {{- $_ := set $affinity $strength (append (get $affinity $strength | default list) $entry) }}
+{{- end }}
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:
@@ -30,7 +41,14 @@ spec:
         metadata:
           labels:
             app.kubernetes.io/name: muster-training
+            muster/submission: {{ $submission | quote }}
             sidecar.istio.io/inject: "false"
+          {{- if and $values.kueue.topology $replicas.Worker }}
+          annotations:
+            kueue.x-k8s.io/podset-{{ ternary "required" "preferred" $values.kueue.topologyRequired }}-topology: {{ $values.kueue.topology | quote }}
+            # The first pod and the others are placed as one.
+            kueue.x-k8s.io/podset-group-name: ranks
+          {{- end }}
         spec:
           serviceAccountName: {{ $.Release.Name | quote }}
           automountServiceAccountToken: {{ eq $kind "Master" }}
@@ -39,7 +57,7 @@ spec:
           nodeSelector: {{ $values.nodeSelector | toJson }}
           tolerations: {{ $values.tolerations | toJson }}
           affinity:
-            {{- with $values.podAffinity }}
+            {{- with $affinity }}
             podAffinity: {{ . | toJson }}
             {{- end }}
             nodeAffinity:
@@ -51,6 +69,10 @@ spec:
                     {{- with $values.nodeMatchExpressions }}
                     matchExpressions: {{ . | toJson }}
                     {{- end }}
+          {{- if $nvlink }}
+          resourceClaims:
+            - {name: nvlink, resourceClaimTemplateName: {{ $values.nvlink.claimTemplate | default $.Release.Name | quote }}}
+          {{- end }}
           initContainers:
             - name: muster
               image: {{ $values.musterImage | quote }}
@@ -67,11 +89,13 @@ spec:
                 - {name: MUSTER_JOB, value: {{ $.Release.Name | quote }}}
                 - {name: MUSTER_SUBMISSION, value: {{ $submission | quote }}}
                 - {name: MUSTER_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+                # The job changes this, the fourth entry, to have Kueue place it anew.
+                - {name: MUSTER_PLACEMENT, value: first}
               {{- with $values.secret }}
               envFrom:
                 - secretRef: {name: {{ . | quote }}}
               {{- end }}
-              resources: {{ mergeOverwrite (dict "limits" $devices) (deepCopy $values.resources) | toJson }}
+              resources: {{ $resources | toJson }}
               securityContext: {{ $values.securityContext | toJson }}
               volumeMounts:
                 - {name: plan, mountPath: /muster/plan}

@@ -92,9 +92,10 @@ TrainingState state_of(const TrainingLog& log) {
     if (log.ended_by_scheduler) return log.ended_by_scheduler->cause == "cancelled" ? stopped : failed;
     return stepping ? running : starting;
   }
-  // A diagnosis may come at any time, and changes nothing.
-  const auto last = std::find_if(log.events.rbegin(), log.events.rend() - 1,
-                                 [](const TrainingEvent& event) { return event.kind != "diagnosis"; });
+  // A diagnosis, or the deletion of a checkpoint, may come at any time and changes nothing.
+  const auto last = std::find_if(log.events.rbegin(), log.events.rend() - 1, [](const TrainingEvent& event) {
+    return event.kind != "diagnosis" && event.kind != "retention";
+  });
   const std::string& kind = last->kind;
   if (kind == "submitted" || kind == "prepared") return queued;
   if (kind == "stage") return preparing;

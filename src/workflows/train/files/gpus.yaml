@@ -1,8 +1,8 @@
 # The GPUs that plans know. One is picked by the first `match` that is part of gpu.model, else of the profile's name.
 # memory_gib is what programs can allocate; peak_tflops is dense bf16 (fp16 on V100), from the makers' data sheets.
 gpus:
-  - {name: GB300, match: [gb300], per_node: 4, memory_gib: 277, peak_tflops: 2500, nvlink_domain: 72}
-  - {name: GB200, match: [gb200], per_node: 4, memory_gib: 184, peak_tflops: 2500, nvlink_domain: 72}
+  - {name: GB300, match: [gb300], per_node: 4, memory_gib: 277, peak_tflops: 2500, nvlink_domain: 72, architecture: aarch64}
+  - {name: GB200, match: [gb200], per_node: 4, memory_gib: 184, peak_tflops: 2500, nvlink_domain: 72, architecture: aarch64}
   - {name: B200, match: [b200, b300], per_node: 8, memory_gib: 178, peak_tflops: 2250, nvlink_domain: 8}
   - {name: H200, match: [h200], per_node: 8, memory_gib: 139, peak_tflops: 989, nvlink_domain: 8}
   - {name: H100 NVL, match: [nc40-h100, h100-nvl], per_node: 2, memory_gib: 93, peak_tflops: 835, nvlink_domain: 2}

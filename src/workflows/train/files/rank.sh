@@ -24,6 +24,8 @@ has_device() {
 
 # offer NAME VALUE: exports a setting of the profile, unless it names a file or device that is not here.
 offer() {
+  # The plan brings a topology file for nodes that lack their vendor's, as a container does.
+  if [ "$1" = NCCL_TOPO_FILE ] && [ ! -e "$2" ] && [ -e "$plan/${2##*/}" ]; then set -- "$1" "$plan/${2##*/}"; fi
   case $1=$2 in
     *_SOCKET_IFNAME=*) has_device net "$2" ;;
     NCCL_IB_HCA=* | UCX_NET_DEVICES=*) has_device infiniband "$2" || has_device net "$2" ;;
@@ -31,6 +33,18 @@ offer() {
     *_FILE=/* | *_PATH=/* | *_PLUGIN=/*) [ -e "$2" ] || { [ "${1%DEBUG_FILE}" != "$1" ] && [ -d "${2%/*}" ]; } ;;
   esac && export "$1=$2" && return
   [ "$LOCAL_RANK" = 0 ] && echo "muster-rank: $1 is left out, since this node has no $2"
+}
+
+# The rank, and the loaders that it starts, stay on the CPUs and so in the memory that is near its GPU.
+bind_cpus() {
+  cpus=$(sh "$plan/gpu_cpus.sh" "$LOCAL_RANK" "${MUSTER_SYSTEM_ROOT:-}" 2>/dev/null)
+  [ -n "$cpus" ] && taskset -pc "$cpus" $$ >/dev/null 2>&1 && [ "$NODE_RANK" = 0 ] &&
+    echo "muster-rank: runs on the CPUs $cpus, which are near its GPU"
+}
+
+expect_rdma() {
+  [ "$RANK" != 0 ] || [ -n "$(ls /dev/infiniband /dev/cxi* 2>/dev/null)" ] ||
+    echo "muster-rank: warning: this node offers the job no RDMA device, so NCCL will use TCP between the nodes"
 }
 
 # {{environment}}
