@@ -18,6 +18,7 @@ def own_environment(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MUSTER_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MUSTER_IMDS_ENDPOINT", "127.0.0.1:1")
+    monkeypatch.setenv("KUBECONFIG", os.devnull)
     monkeypatch.chdir(tmp_path)
 
 

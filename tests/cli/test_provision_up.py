@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from cloud import CPU, GB300, H100, KEY, ROOT, STORAGE, Cloud, token
 from harness import BUILD, REPOSITORY, muster, processes_with, wait_until
+from training import ROOMY
 
 FAMILY = "standardNDSH100v5Family"
 GROUP = f"{ROOT}/resourceGroups/training"
@@ -80,7 +81,7 @@ def test_a_bundled_muster_can_start_and_bundle_itself(cloud, tmp_path):
     bundled = tmp_path / "home/clusters/training/bundle/muster"
     # It loads these only to download, and the nodes' own may need a newer C library.
     assert {"libcurl", "libcrypto"} <= {file.name.split(".")[0] for file in bundled.with_name("program").iterdir()}
-    subprocess.run([bundled, "train", "plan", "gpt3-125m", "--on", "slurm", "-o", "job"], check=True)
+    subprocess.run([bundled, "train", "plan", "gpt3-125m", "--on", "slurm", ROOMY, "-o", "job"], check=True)
     assert f"{bundled} train run" in (tmp_path / "job/train.sbatch").read_text()
     subprocess.run(["sh", REPOSITORY / "src/workflows/train/files/bundle.sh", bundled, "copy"], check=True)
     subprocess.run(["copy/muster", "check", "--only", "host.cpu"], check=True)

@@ -149,6 +149,8 @@ def test_the_profile_gives_the_environment_and_the_floor(fleet, machine):
     fleet.bench(*SMALL, *profile, "--env", "NCCL_MIN_NCHANNELS=4")
     seen = [line.split()[0] for line in (fleet.folder / "n1.nccl").read_text().splitlines()]
     assert (seen[0], seen[-1]) == ("channels=32,topology=", "channels=4,topology=")
+    fleet.bench(*SMALL, *machine.profile("nccl_environment: [NCCL_TOPO_FILE=/absent/ndv5-topo.xml]\n"))
+    assert ",topology=/proc/self/fd/" in (fleet.folder / "n1.nccl").read_text().splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """muster train plan and recipes."""
 
 import json
+import platform
 import random
 import re
 import subprocess
@@ -8,7 +9,7 @@ import subprocess
 import pytest
 import yaml
 from harness import REPOSITORY, muster
-from training import AWKWARD, settings
+from training import AWKWARD, ROOMY, settings
 
 # Brown et al. 2020, table D.1; OPT-30B; and LLM Foundry's scripts/train/benchmarking/README.md. For Llama and Qwen,
 # the weights that are published on the Hugging Face Hub.
@@ -38,12 +39,18 @@ PUBLISHED = {
     "qwen3-32b": 32762123264,
     "qwen3-30b-a3b": 30532122624,
 }
+OTHER = "aarch64" if platform.machine() == "x86_64" else "x86_64"
 SLURM = ["--on=slurm", "--profile=nd-h100-v5"]
 PRINTING = ["--", "printf", r"%s\n"]
 
 
+@pytest.fixture(autouse=True)
+def no_slurm(monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", "/dev/null")
+
+
 def plan(recipe, *arguments, nodes=16):
-    return muster("train", "plan", recipe, f"--nodes={nodes}", "--format=json", *arguments)
+    return muster("train", "plan", recipe, f"--nodes={nodes}", "--format=json", ROOMY, *arguments)
 
 
 def run_rank(folder, env=None):
@@ -114,6 +121,14 @@ def test_any_plan_is_valid_and_any_remedy_works():
         (["gpt3-125m", "--nodes=2", "--profile=nd-mi300x-v5"], ["ROCm"]),
         (["gpt3-125m", "--nodes=2", "--set=gpu.per_node=0"], ["needs a GPU"]),
         (["gpt3-125m", "--nodes=2", "--set=gpu.model=z9"], ["gpu.memory_gib"]),
+        (["gpt3-175b", "--nodes=64", "--set=training.disk_space=7TiB"], ["do not fit", "keep_checkpoints=2"]),
+        (
+            ["gpt3-175b", "--nodes=64", *settings({"training.save_every": 1, "training.keep_checkpoints": "all"})],
+            ["free space of"],
+        ),
+        (["gpt3-125m", "--set=training.keep_checkpoints=0"], ["must be 'all', or a whole number from 1"]),
+        (["mpt-7b", "--nodes=2", "--profile=nd-gb200-v6", "--on=kube"], ["is for x86_64, and the nodes are aarch64"]),
+        (["gpt3-125m", "--nodes=2", f"--set=architecture={OTHER}"], ["would have to run this muster", "slurm.program"]),
         (["gpt3-125m", "--nodes=0"], ["--nodes"]),
         (["gpt3-125m", "--nodes=1.5"], ["whole number"]),
         (["gpt3-125"], ["did you mean 'gpt3-125m'?"]),
@@ -136,7 +151,7 @@ def test_what_cannot_work_is_refused_with_what_would(tmp_path, arguments, words)
 
 
 def test_tensor_parallelism_may_span_nodes_within_an_nvlink_domain():
-    assert plan("gpt3-175b", "--profile=nd-gb200-v6", "--set=parallel.tensor=8").run["gpus"] == 64
+    assert plan("gpt3-175b", "--profile=nd-gb200-v6", "--on=kube", "--set=parallel.tensor=8").run["gpus"] == 64
     assert plan("gpt3-13b", "--profile=h100-pcie").run["parallel"]["tensor"] == 1
 
 

@@ -201,6 +201,23 @@ def test_a_half_written_checkpoint_is_neither_resumed_from_nor_deleted(job, plan
         assert not chosen or int((job / "checkpoints" / TRACKER).read_text()) == int(chosen[5:])
 
 
+def test_only_the_latest_checkpoints_stay_and_those_from_before(job, plan):
+    def steps():
+        return sorted(int(own.name[5:]) for own in (job / "checkpoints").iterdir())
+
+    plan(command=(*TRAINER, 10))
+    # As a muster that deleted none wrote it.
+    (job / "job.yaml").write_text(re.sub(".*keep_checkpoints.*\n", "", (job / "job.yaml").read_text()))
+    assert run(job).code == 0
+    assert steps() == [2, 4, 6, 8, 10]
+    plan(command=(*TRAINER, 20))
+    assert run(job).code == 0
+    assert steps() == [2, 4, 6, 8, 10, 16, 18, 20]
+    assert "will stay, as keep-checkpoints.txt says" in events(job, "retention")[0]
+    assert sorted(re.findall(r"step-\d+", " ".join(events(job, "retention")[1:]))) == ["step-12", "step-14"]
+    assert status(job).run["state"] == "finished"
+
+
 def test_megatrons_exit_code_0_before_the_last_step_is_a_failure(job, plan):
     plan({"data.path": "/tokens", "code.folder": "/code"}, recipe="gpt3-tiny", command=["true"])
     assert run(job).code == 1

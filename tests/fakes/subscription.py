@@ -258,6 +258,13 @@ class Azure:
         if count > free:
             raise Refusal("(OverconstrainedAllocationRequest) Allocation failed.")
 
+    def create_job(self, group, given):
+        workspace = f"Microsoft.MachineLearningServices/workspaces/{given['workspace-name']}"
+        if f"{ROOT}/resourceGroups/{group}/providers/{workspace}" not in self.things:
+            raise Refusal(f"(ResourceNotFound) {workspace}")
+        job = {"status": self.state["job"], "file": given["file"]}
+        self.put(group, f"{workspace}/jobs", given.get("name", "unnamed"), properties=job)
+
     def run(self, words):
         first = next((i for i, word in enumerate(words) if word.startswith("--")), len(words))
         given = {word[2:]: (words + [""])[i + 1] for i, word in enumerate(words) if word.startswith("--")}
@@ -300,8 +307,7 @@ class Azure:
             case ["aks", "nodepool", verb]:
                 self.change_pool(verb, group, given)
             case ["ml", "job", "create"]:
-                kind = f"Microsoft.MachineLearningServices/workspaces/{given['workspace-name']}/jobs"
-                self.put(group, kind, given["name"], properties={"status": self.state["job"]})
+                self.create_job(group, given)
             case ["storage", "blob", "download-batch"]:
                 for name in os.listdir(f"{self.folder}/reports"):
                     path = given["pattern"].replace("*.json", name)

@@ -1,4 +1,4 @@
-"""`muster cluster up` on AKS, through the real helm and kubectl and a real API server.
+"""From `muster cluster init` to a training job and `down` on AKS, through the real helm and kubectl and a real API server.
 
 Azure is a fake. So are other projects' charts and manifests, which a loopback mirror serves: no node would run
 their operators.
@@ -15,12 +15,14 @@ import pytest
 import yaml
 from cloud import CPU, GB300, H100, MI300X, STORAGE, Cloud
 from harness import REPOSITORY, installed, wait_until
+from journey import Journey
 
 MIRROR = "http://127.0.0.1:8080"
 CUSTOM = [
     ("kueue.x-k8s.io", "v1beta2", "ResourceFlavor", "resourceflavors", "Cluster"),
     ("kueue.x-k8s.io", "v1beta2", "ClusterQueue", "clusterqueues", "Cluster"),
     ("kueue.x-k8s.io", "v1beta2", "LocalQueue", "localqueues", "Namespaced"),
+    ("kueue.x-k8s.io", "v1beta2", "Topology", "topologies", "Cluster"),
     ("mellanox.com", "v1alpha1", "NicClusterPolicy", "nicclusterpolicies", "Cluster"),
     ("nfd.k8s-sigs.io", "v1alpha1", "NodeFeatureRule", "nodefeaturerules", "Cluster"),
     ("monitoring.coreos.com", "v1", "PodMonitor", "podmonitors", "Namespaced"),
@@ -88,7 +90,8 @@ def write_mirror(folder):
     operator = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "training-operator"}}
     operator["spec"] = {"selector": {"matchLabels": {"a": "b"}}, "template": pod}
     clash = definition("kubeflow.org", "v1", "Clash", "mpijobs", "Namespaced")
-    (folder / "training.yaml").write_text(yaml.safe_dump_all([operator, clash]))
+    jobs = definition("kubeflow.org", "v1", "PyTorchJob", "pytorchjobs", "Namespaced")
+    (folder / "training.yaml").write_text(yaml.safe_dump_all([operator, clash, jobs]))
     sources = {"mpi-operator": "/mpi.yaml", "training-operator": "/training.yaml", "azurelustre-csi-driver": ""}
     return [{"name": name, "source": MIRROR + path} for name, path in (sources | dict.fromkeys(entries, "")).items()]
 
@@ -111,85 +114,129 @@ def node(name, **resources):
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": {"agentpool": "gpu"}},
+        "metadata": {"name": name, "labels": {"agentpool": "gpu", "ib/torset": "torset-00"}},
         "status": status,
     }
 
 
-def test_up_goes_on_after_a_failure_at_any_step(tmp_path):
+def quotas(api):
+    flavors = api.get("clusterqueue", "gpu-queue")["spec"]["resourceGroups"][0]["flavors"]
+    return {
+        flavor["name"]: {own["name"]: str(own["nominalQuota"]) for own in flavor["resources"]} for flavor in flavors
+    }
+
+
+def disturb(api, cloud, folder):
+    """What befalls a cluster between two runs of `up`."""
+    # AKS edits every webhook.
+    edit = [{"op": "add", "path": "/webhooks/0/namespaceSelector/matchLabels/aks", "value": "no"}]
+    patch = ["--type=json", "--field-manager=admissionsenforcer", "--patch", json.dumps(edit)]
+    api.kubectl("patch", "mutatingwebhookconfiguration", "kueue", *patch)
+    # As Helm 3 would have left a release.
+    values = ["--values", folder / "values/gpu-queue.json", "--labels=installer=muster"]
+    api.helm("upgrade", "gpu-queue", folder / "helm/kueue-queue", "--namespace=team", "--server-side=false", *values)
+    # A helm that was killed, and a pool that Azure could not fill.
+    (record, *_) = api.get("secrets", "--namespace=monitoring", "--selector=status=deployed")
+    pending = [record["metadata"]["name"], "status=pending-upgrade", "--overwrite"]
+    api.kubectl("label", "--namespace=monitoring", "secret", *pending)
+    (pool,) = (path for path in cloud.state["things"] if path.endswith("/agentPools/gpu"))
+    with cloud.editing() as state:
+        state["things"][pool]["properties"]["provisioningState"] = "Failed"
+
+
+def check_software(api):
+    releases = json.loads(api.helm("list", "--all-namespaces", "--output=json"))
+    assert [release["status"] for release in releases] == ["deployed"] * 9
+    assert [claim["metadata"]["name"] for claim in api.get("pvc", "--namespace=team")] == ["blob", "lustre"]
+    assert api.get("pv", "team-lustre")["spec"]["csi"]["volumeAttributes"]["mgs-ip-address"] == "10.0.128.4"
+    assert [queue["metadata"]["namespace"] for queue in api.get("localqueue", "-A")] == ["muster", "team"]
+    operator = api.get("deployment", "training-operator")["spec"]["template"]["spec"]["containers"][0]
+    assert operator["args"] == ["--enable-scheme=pytorchjob"]
+    assert "mpijobs" not in api.kubectl("get", "crd", "--output=name")
+
+
+def check_job(api, cloud, name, nodes):
+    """Everything that the job refers to must exist."""
+    job = api.get("--namespace=team", f"pytorchjob/{name}")
+    queue = api.get("--namespace=team", "localqueue", job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"])
+    assert queue["spec"]["clusterQueue"] == "gpu-queue"
+    replicas = job["spec"]["pytorchReplicaSpecs"]
+    assert sum(replica["replicas"] for replica in replicas.values()) == nodes
+    template = replicas["Worker"]["template"]
+    pod = template["spec"]
+    assert pod["volumes"] == replicas["Master"]["template"]["spec"]["volumes"]
+    volumes = {volume["name"]: volume for volume in pod["volumes"]}
+    assert volumes["storage"]["persistentVolumeClaim"]["claimName"] == "lustre"
+    named = [f"configmap/{volumes['plan']['configMap']['name']}", f"serviceaccount/{pod['serviceAccountName']}"]
+    files = api.get("--namespace=team", *named, "pvc/lustre")[0]["data"]
+    assert {"rank.sh", "bundle.sh", "gpu_cpus.sh", "ndv5-topo.xml"} <= files.keys()
+
+    built = [call[call.index("--image") + 1] for call in cloud.state["calls"] if call[:2] == ["acr", "build"]]
+    assert pod["initContainers"][0]["image"] == f"images.example/{built[-1]}"
+    limits = pod["containers"][0]["resources"]["limits"]
+    assert limits == {"nvidia.com/gpu": 8, "rdma/ib": 8}
+    level = template["metadata"]["annotations"]["kueue.x-k8s.io/podset-preferred-topology"]
+    selector = ",".join([level, *map("=".join, pod["nodeSelector"].items())])
+    fitting = api.get("nodes", f"--selector={selector}")
+    assert sum(limits.keys() <= own["status"]["allocatable"].keys() for own in fitting) >= nodes
+    (flavor,) = (own for own in api.get("resourceflavors") if "topologyName" in own["spec"])
+    assert flavor["spec"]["nodeLabels"] == pod["nodeSelector"]
+    assert {"nodeLabel": level} in api.get("topology", flavor["spec"]["topologyName"])["spec"]["levels"]
+    quota = quotas(api)[flavor["metadata"]["name"]]
+    assert all(int(quota[resource]) >= count * nodes for resource, count in limits.items())
+
+
+def test_from_an_empty_subscription_to_a_training_job_and_back(tmp_path):
     with kube_api.serving() as api, mirror(api, tmp_path / "mirror") as versions:
         cloud = Cloud(tmp_path, {name: installed(name) for name in ("helm", "kubectl")}, api.prefix)
         cloud.env["TEST_KUBECONFIG"] = api.env["KUBECONFIG"]
-        # Its network holds nothing but the API server and the mirror.
+        # Its network holds nothing but the API server, the mirror and the Hub.
         cloud.env["no_proxy"] = "*"
-        settings = {"versions": versions, "namespace": "team", "storage": {"lustre": STORAGE["lustre"]}}
-        cloud.describe("aks", **settings)
-        # Only what the pool already holds lets a second run pass.
-        cloud.set(limits={"standardNDSH100v5Family": 192})
         ready = {"nvidia.com/gpu": "8", "rdma/ib": "8"}
-        api.kubectl("create", "--filename=-", objects=[node("n1", **ready), node("n2", **ready)])
-        assert cloud.fail_at_each_step(after=lambda number: number % 2) == []
+        names = [f"n{number}" for number in range(64)]
+        api.kubectl("create", "--filename=-", objects=[node(name, **ready) for name in names])
+        settings = {"versions": versions, "namespace": "team", "storage": {"lustre": STORAGE["lustre"]}}
+        with Journey(cloud, "aks", pools=[H100 | {"count": 64}], **settings) as user:
+            # Only what the pool already holds lets a second run pass.
+            cloud.set(limits={"standardNDSH100v5Family": 96 * 64})
+            # The second of these leaves little for the next run but to repeat every step.
+            lost_at = ["create pool gpu", "install node-agent-nvidia"]
+            assert cloud.fail_at_each_step(after=lambda _: True, only=lost_at) == []
+            disturb(api, cloud, tmp_path / "home/clusters/training")
+            assert "Failed" in cloud.cluster("status").out
 
-        # AKS edits every webhook.
-        edit = [{"op": "add", "path": "/webhooks/0/namespaceSelector/matchLabels/aks", "value": "no"}]
-        patch = ["--type=json", "--field-manager=admissionsenforcer", "--patch", json.dumps(edit)]
-        api.kubectl("patch", "mutatingwebhookconfiguration", "kueue", *patch)
-        # As Helm 3 would have left a release.
-        folder = tmp_path / "home/clusters/training"
-        values = ["--values", folder / "values/gpu-queue.json", "--labels=installer=muster"]
-        api.helm(
-            "upgrade", "gpu-queue", folder / "helm/kueue-queue", "--namespace=team", "--server-side=false", *values
-        )
-        # A helm that was killed, and a pool that Azure could not fill.
-        (record, *_) = api.get("secrets", "--namespace=monitoring", "--selector=status=deployed")
-        api.kubectl(
-            "label",
-            "--namespace=monitoring",
-            "secret",
-            record["metadata"]["name"],
-            "status=pending-upgrade",
-            "--overwrite",
-        )
-        (pool,) = (path for path in cloud.state["things"] if path.endswith("/agentPools/gpu"))
-        with cloud.editing() as state:
-            state["things"][pool]["properties"]["provisioningState"] = "Failed"
-        assert "Failed" in cloud.cluster("status").out
-        result = cloud.up("--format", "json")
-        assert (result.code, result.verdicts) == (3, {"n1": "unknown", "n2": "unknown"})
-        assert [change.split()[2] for change in cloud.changes() if "nodepool" in change] == ["add", "update"]
-        assert cloud.state["registry"] == "Deny"
+            # Azure lacks one of the machines that are now asked for, and one that it gives gets no InfiniBand.
+            api.kubectl("create", "--filename=-", objects=[node("n64", **{"nvidia.com/gpu": "8"})])
+            for pool, words in [({"count": 1}, "`up` removes none"), ({"count": 65}, "96 more are needed")]:
+                user.edit(pools=[H100 | pool])
+                assert words in cloud.up().err
+            cloud.set(limits={}, free_machines=65)
+            user.edit(pools=[H100 | {"count": 67, "min_count": 66}])
+            assert "That is capacity" in cloud.up().err
+            user.edit(pools=[H100 | {"count": 67, "min_count": 64}, CPU | {"spot": True}])
+            result = user.run("cluster", "up", "--yes", "--wait=0", "--format=json", code=3)
+            assert "Azure gave 65 of the 67 nodes" in result.err
+            assert "or no rdma/ib on n64" in result.err
+            assert result.verdicts == dict.fromkeys([*names, "n64"], "unknown")
+            assert "nodes reported" not in result.out
+            assert cloud.state["registry"] == "Deny"
+            check_software(api)
+            gpus, cpus = quotas(api)["gpu-queue-gpu"], quotas(api)["gpu-queue-htc"]
+            assert (gpus["nvidia.com/gpu"], cpus["nvidia.com/gpu"], cpus["memory"]) == ("520", "0", "180Gi")
+            assert api.get("resourceflavor", "gpu-queue-htc")["spec"]["tolerations"][-1]["value"] == "spot"
 
-        releases = json.loads(api.helm("list", "--all-namespaces", "--output=json"))
-        assert {release["status"] for release in releases} == {"deployed"} and len(releases) == 9
-        assert [claim["metadata"]["name"] for claim in api.get("pvc", "--namespace=team")] == ["blob", "lustre"]
-        assert api.get("pv", "team-lustre")["spec"]["csi"]["volumeAttributes"]["mgs-ip-address"] == "10.0.128.4"
-        (quota,) = api.get("clusterqueue", "gpu-queue")["spec"]["resourceGroups"][0]["flavors"]
-        assert {own["name"]: str(own["nominalQuota"]) for own in quota["resources"]}["nvidia.com/gpu"] == "16"
-        assert [queue["metadata"]["namespace"] for queue in api.get("localqueue", "-A")] == ["muster", "team"]
-        operator = api.get("deployment", "training-operator")["spec"]["template"]["spec"]["containers"][0]
-        assert operator["args"] == ["--enable-scheme=pytorchjob"]
-        assert "mpijobs" not in api.kubectl("get", "crd", "--output=name")
+            user.prepare_data()
+            job = ["gpt3-175b", "--nodes=64"]
+            assert "one of: blob, lustre" in user.run("train", "plan", *job, "--set=kube.claim=mine", code=2).err
+            user.run("train", "submit", *job, "--yes")
+            check_job(api, cloud, "gpt3-175b", 64)
+            assert user.run("train", "status", "gpt3-175b", "--format=json", code=3).run["state"] == "queued"
 
-        cloud.describe("aks", pools=[H100 | {"count": 1}], **settings)
-        assert "`up` removes none" in cloud.up().err
-        cloud.describe("aks", pools=[H100 | {"count": 3}], **settings)
-        assert "96 more are needed" in cloud.up().err
-        cloud.set(limits={})
-        api.kubectl("create", "--filename=-", objects=[node("n3", **{"nvidia.com/gpu": "8"})])
-        # Azure has three machines, of which one gets no InfiniBand.
-        cloud.set(free_machines=3)
-        cloud.describe("aks", pools=[H100 | {"count": 5, "min_count": 4}], **settings)
-        assert "That is capacity" in cloud.up().err
-        cloud.describe("aks", pools=[H100 | {"count": 5, "min_count": 3}, CPU | {"spot": True}], **settings)
-        result = cloud.up("--wait", "0", "--format", "json")
-        assert "Azure gave 3 of the 5 nodes" in result.err
-        assert "or no rdma/ib on n3" in result.err
-        assert sorted(result.verdicts) == ["n1", "n2", "n3"]
-        assert "nodes reported" not in result.out
-        flavors = api.get("clusterqueue", "gpu-queue")["spec"]["resourceGroups"][0]["flavors"]
-        gpus, cpus = ({own["name"]: str(own["nominalQuota"]) for own in flavor["resources"]} for flavor in flavors)
-        assert (gpus["nvidia.com/gpu"], cpus["nvidia.com/gpu"], cpus["memory"]) == ("24", "0", "180Gi")
-        assert api.get("resourceflavor", "gpu-queue-htc")["spec"]["tolerations"][-1]["value"] == "spot"
+            for kind, key in [("blob", "resourceGroup"), ("lustre", "resource-group-name")]:
+                api.helm("install", f"more-{kind}", kube_api.CHARTS / "storage", f"--set=type={kind}")
+                made = api.get("storageclass", f"default-more-{kind}")["parameters"]
+                assert (made[key], made["tags"].split(",")[0]) == ("training-storage", "muster-cluster=training")
+            user.take_down()
 
 
 @pytest.mark.parametrize("pools", [[H100 | {"spot": True}, MI300X], [GB300]])
@@ -201,5 +248,11 @@ def test_the_hardware_chart_is_accepted(api, tmp_path, pools):
     assert kube_api.helm("lint", "--strict", "plan/helm/hardware", values=values).returncode == 0
     objects = kube_api.documents(kube_api.helm("template", "plan/helm/hardware", values=values).stdout)
     own = "ComputeDomain" if pools == [GB300] else "DaemonSet"
-    assert {item["kind"] for item in objects} == {"NodeFeatureRule", "NicClusterPolicy", "StorageClass", own}
-    api.accepts(objects)
+    assert {item["kind"] for item in objects} == {
+        "NodeFeatureRule",
+        "NicClusterPolicy",
+        "StorageClass",
+        "ConfigMap",
+        own,
+    }
+    api.accepts([item for item in objects if item["kind"] != "ConfigMap"])

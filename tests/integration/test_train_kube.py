@@ -44,6 +44,7 @@ def test_a_pod_leaves_its_broken_node_and_resumes_once_there_is_another(servers,
     (folder / "at-3").write_text("touch held; while [ ! -e crash ]; do sleep 0.1; done; exit 1")
 
     given = {"name": "mine", "image.name": "localhost/base:1", "gpu.per_node": 0}
+    given |= {"kube.queue": "gpu", "kube.topology": "ib/torset"}
     given["recovery.check_options"] = ["--root=/shared/root", "--level=quick", "--timeout=30s"]
     command = ["--", "sh", "/shared/trainer.sh", 6]
     assert muster("train", "plan", "command", "--on=kube", *settings(given), "-o", "plan", *command).code == 0
@@ -76,6 +77,9 @@ def test_a_pod_leaves_its_broken_node_and_resumes_once_there_is_another(servers,
 
     servers.kubectl("delete", "pod/mine-master-0")
     replacement = pod_of(servers.get("pytorchjob/mine"), "Master", 0, "mine-master-0")
+    # Kueue places a job anew when its containers change.
+    variables = {own["name"]: own.get("value") for own in replacement["spec"]["containers"][0]["env"]}
+    assert variables["MUSTER_PLACEMENT"] != "first"
     servers.create(replacement)
     wait_until(lambda: "didn't match Pod's node affinity" in json.dumps(servers.get("pod/mine-master-0")["status"]), 60)
 

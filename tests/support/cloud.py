@@ -111,10 +111,15 @@ class Cloud:
     def steps(self, *arguments):
         return self.cluster("plan", "--format", "json", *arguments).run["steps"]
 
-    def fail_at_each_step(self, after):
-        """Gives the subjects of the steps at which no program is run, so that none could fail."""
+    def fail_at_each_step(self, after, only=None):
+        """Gives the subjects of the steps at which no program is run, so that none could fail.
+
+        Each failure costs a run of all the steps before it, so `only` can name the steps to fail at.
+        """
         passed = []
         for number, step in enumerate(self.steps(), 1):
+            if only and f"{step['action']} {step['subject']}" not in only:
+                continue
             result = self.up(FAIL_AT=str(number), FAIL_AFTER="yes" if after(number) else "")
             # A check whose scheduler does not answer still reports, as unknown.
             if result.code == 3 and "the connection was lost" in result.out:

@@ -12,6 +12,8 @@ from harness import BUILD, REPOSITORY, muster
 # A program that trains on nothing; see its first lines.
 TRAINER = ["sh", str(REPOSITORY / "tests/fakes/trainer.sh")]
 LOCKSTEP_TRAINER = [sys.executable, str(REPOSITORY / "tests/fakes/lockstep_trainer.py")]
+# A plan that is written compares its checkpoints with the disk, which a test never fills.
+ROOMY = "--set=training.disk_space=1PiB"
 AWKWARD = "a b'c\"d $HOME `id` $(id) ${x} \\n #e %j é"
 BEGAN = datetime.datetime.now(datetime.timezone.utc)
 

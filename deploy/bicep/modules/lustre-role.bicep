@@ -13,6 +13,8 @@ resource role 'Microsoft.Authorization/roleDefinitions@2022-04-01' = {
           'Microsoft.StorageCache/amlFilesystems/read'
           'Microsoft.StorageCache/amlFilesystems/write'
           'Microsoft.StorageCache/amlFilesystems/delete'
+          'Microsoft.StorageCache/checkAmlFSSubnets/action'
+          'Microsoft.StorageCache/getRequiredAmlFSSubnetsSize/*'
         ]
       }
     ]

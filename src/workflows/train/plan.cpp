@@ -92,6 +92,14 @@ void anchor_paths(Settings& settings, Platform platform, const Path& folder) {
   }
 }
 
+/// What a built-in recipe says of its image does not hold for one of the user's.
+void forget_replaced_image(Settings& settings) {
+  const auto is_built_in = [&](const char* key) {
+    return settings.all().at(key).origin.starts_with("recipe ");
+  };
+  if (!is_built_in("image.name") && is_built_in("image.architecture")) settings.set("image.architecture", "");
+}
+
 void check_environment(const Settings& settings) {
   for (const auto& [key, setting] : settings.all()) {
     if (!key.starts_with("env.") && !key.starts_with("nccl.")) continue;
@@ -113,7 +121,8 @@ void check_fit(const TrainingJob& job, Strings& notes) {
     throw InputError("which image has the program? Add --set image.name=REGISTRY/IMAGE:TAG");
   if (job.framework == Framework::command) return;
   if (job.hardware.gpus_per_node == 0 && (job.framework == Framework::megatron || job.fused))
-    throw InputError(fmt("{} needs a GPU; mpt-tiny runs without one", job.name));
+    throw InputError(fmt("{} needs a GPU, and {}; mpt-tiny runs without one", job.name,
+                         job.platform == Platform::slurm ? "Slurm would give it none" : "would have none"));
   if (job.hardware.gpus_per_node > 0 && job.hardware.memory_gib == 0) {
     throw InputError(
         fmt("muster does not know the GPUs of '{}'; add --set gpu.model=h100 or the like, or set "
@@ -170,6 +179,7 @@ JobPlan make_plan(Settings settings, const PlanInputs& inputs) {
   config::require_acceptance(cluster);
   require_units(settings);
   tidy_name(settings);
+  forget_replaced_image(settings);
   Remarks remarks;
   const JobSite site = take_from_cluster(cluster, inputs.site, settings, remarks);
   check_environment(settings);

@@ -67,12 +67,8 @@ Strings listing_command(Strings fetch) {
 
 void require_architecture(const TrainingJob& job, const JobSite& site) {
   if (job.architecture.empty() || job.platform == Platform::local) return;
-  const Setting& image = job.settings.all().at("image.name");
   const std::string built_for = job.settings.text("image.architecture");
-  // An image of the user's is not the one that a built-in recipe speaks of.
-  const bool is_about_it = image.origin.starts_with("recipe ") ||
-                           !job.settings.all().at("image.architecture").origin.starts_with("recipe ");
-  if (!job.image.name.empty() && !built_for.empty() && built_for != job.architecture && is_about_it) {
+  if (!job.image.name.empty() && !built_for.empty() && built_for != job.architecture) {
     throw InputError(
         fmt("the image {} is for {}, and the nodes are {}; name another with --set image.name=IMAGE",
             printable(job.image.name), printable(built_for), job.architecture));

@@ -44,9 +44,10 @@ const Partition* partition_of_job(const std::vector<Partition>& partitions, Sett
   if ((found != nullptr && has_gpu_nodes(*found)) || with_gpus.empty()) return found;
   if (!is_automatic(settings, "gpu.per_node")) return found;
   if (!named.empty() || with_gpus.size() > 1) {
-    throw InputError(fmt("{} has no GPUs; add --set slurm.partition= with one of: {}",
-                         named.empty() ? "Slurm's default partition" : "the partition " + printable(named),
-                         printable(join(with_gpus, ", "))));
+    throw InputError(
+        fmt("{} has no GPUs; add --set gpu.per_node=0, or --set slurm.partition= with one of: {}",
+            named.empty() ? "Slurm's default partition" : "the partition " + printable(named),
+            printable(join(with_gpus, ", "))));
   }
   settings.set("slurm.partition", with_gpus[0]);
   remarks.notes.push_back(fmt("the job goes to {}, the only partition with GPUs", printable(with_gpus[0])));
