@@ -2,9 +2,9 @@
 
 import ctypes
 import gzip
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import yaml
 from corpora import lines, prose, small_tokenizer
@@ -36,8 +36,7 @@ class Journey:
         self.hub = hub_within(self.cloud.prefix)
         self.env = self.cloud.env | {"HF_ENDPOINT": self.hub.endpoint, "HF_HUB_OFFLINE": "", "HF_TOKEN": ""}
         text = gzip.compress(lines(prose(2000)))
-        folder = Path(small_tokenizer())
-        tokenizer = {file.name: file.read_bytes() for file in (folder.iterdir() if folder.is_dir() else [folder])}
+        tokenizer = {"tokenizer.json": json.dumps(small_tokenizer()).encode()}
         self.hub.repositories |= {
             "allenai/c4": {"en/c4-train.00000.json.gz": text, "en/c4-validation.00000.json.gz": text},
             "cerebras/SlimPajama-627B": {"train/chunk1/a.jsonl.zst": b"only listed"},

@@ -1,4 +1,4 @@
-"""From `muster cluster init` to a training job and `down` on AKS, through the real helm and kubectl and a real API server.
+"""From `muster cluster init` to a training job and `down` on AKS, through real helm, kubectl and kube-apiserver.
 
 Azure is a fake. So are other projects' charts and manifests, which a loopback mirror serves: no node would run
 their operators.

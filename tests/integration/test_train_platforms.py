@@ -1,6 +1,5 @@
 """What `muster train plan` writes for Kubernetes and Azure ML, through their own tools."""
 
-
 import pytest
 import yaml
 from harness import muster

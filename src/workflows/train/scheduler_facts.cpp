@@ -162,6 +162,11 @@ SchedulerFacts take_from_slurm(const std::vector<Partition>& partitions, Setting
   const Partition* partition = partition_of_job(partitions, settings, remarks);
   if (partition == nullptr) return {};
   std::vector<PartitionNode> nodes = partition->nodes;
+  if (!has_gpu_nodes(*partition) && is_automatic(settings, "gpu.per_node")) {
+    settings.set("gpu.per_node", 0.0);
+    remarks.warnings.emplace_back(
+        "Slurm lists no GPU as a generic resource of any node, so the job asks for none");
+  }
   if (has_gpu_nodes(*partition))
     std::erase_if(nodes, [](const PartitionNode& node) { return node.gpus == 0; });
   std::ranges::stable_sort(nodes, std::greater(), &PartitionNode::gpus);
