@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import REPOSITORY, finish, muster, start, wait_until
-from training import checking, events, frameworks_python, log_of, settings, status, write_corpus
+from training import ROOMY, checking, events, frameworks_python, log_of, settings, status, write_corpus
 
 HERE = Path(__file__).parent
 SIZES = sorted(file.stem for file in (REPOSITORY / "recipes").glob("*-*.yaml"))
@@ -22,7 +22,15 @@ def plan_all(family, tmp_path, *command):
     """Each recipe of a family, on 128 H100s."""
     counts = {}
     for recipe in (name for name in SIZES if name.startswith(family) and "tiny" not in name):
-        arguments = ["--nodes=16", "--on=slurm", "--profile=nd-h100-v5", "--format=json", "-o", tmp_path / recipe]
+        arguments = [
+            "--nodes=16",
+            "--on=slurm",
+            "--profile=nd-h100-v5",
+            "--format=json",
+            ROOMY,
+            "-o",
+            tmp_path / recipe,
+        ]
         counts[str(tmp_path / recipe)] = muster("train", "plan", recipe, *arguments, *command).run["parameters"]
     assert len(counts) >= 9
     return counts
