@@ -266,6 +266,7 @@ class Azure:
         self.put(group, f"{workspace}/jobs", given.get("name", "unnamed"), properties=job)
 
     def run(self, words):
+        words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
         first = next((i for i, word in enumerate(words) if word.startswith("--")), len(words))
         given = {word[2:]: (words + [""])[i + 1] for i, word in enumerate(words) if word.startswith("--")}
         group = given.get("resource-group")

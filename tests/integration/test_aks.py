@@ -202,17 +202,20 @@ def test_from_an_empty_subscription_to_a_training_job_and_back(tmp_path):
             # The second of these leaves little for the next run but to repeat every step.
             lost_at = ["create pool gpu", "install node-agent-nvidia"]
             assert cloud.fail_at_each_step(after=lambda _: True, only=lost_at) == []
+            for count, words in [(1, "`up` removes none"), (65, "96 more are needed")]:
+                user.edit(pools=[H100 | {"count": count}])
+                assert words in cloud.up("--wait=0").err
+            user.edit(pools=[H100 | {"count": 64}])
             disturb(api, cloud, tmp_path / "home/clusters/training")
             assert "Failed" in cloud.cluster("status").out
+            assert cloud.fail_at_each_step(after=lambda _: False, only=["clear unfinished releases"]) == []
+            assert [change.split()[2] for change in cloud.changes() if "nodepool" in change] == ["add", "update"]
 
             # Azure lacks one of the machines that are now asked for, and one that it gives gets no InfiniBand.
             api.kubectl("create", "--filename=-", objects=[node("n64", **{"nvidia.com/gpu": "8"})])
-            for pool, words in [({"count": 1}, "`up` removes none"), ({"count": 65}, "96 more are needed")]:
-                user.edit(pools=[H100 | pool])
-                assert words in cloud.up().err
             cloud.set(limits={}, free_machines=65)
             user.edit(pools=[H100 | {"count": 67, "min_count": 66}])
-            assert "That is capacity" in cloud.up().err
+            assert "That is capacity" in cloud.up("--wait=0").err
             user.edit(pools=[H100 | {"count": 67, "min_count": 64}, CPU | {"spot": True}])
             result = user.run("cluster", "up", "--yes", "--wait=0", "--format=json", code=3)
             assert "Azure gave 65 of the 67 nodes" in result.err

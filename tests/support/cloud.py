@@ -44,7 +44,9 @@ class Cloud:
             shell_script(self.folder / "bin" / name, f'exec {FAKES}/faulty.sh {command} "$@"')
         self.env = {"PATH": f"{self.folder}/bin:/usr/bin:/bin", "CLOUD": str(self.folder), "HOME": str(self.folder)}
         # Nothing listens there, so no registry beyond the loopback is asked about an image.
-        self.env |= dict.fromkeys(["https_proxy", "http_proxy"], "http://127.0.0.1:1") | {"no_proxy": "127.0.0.1"}
+        self.env |= dict.fromkeys(["https_proxy", "http_proxy"], "http://127.0.0.1:1") | {
+            "no_proxy": "127.0.0.1,localhost"
+        }
         state = {key: {} for key in ("things", "providers", "features", "limits", "skus", "errors", "parameters")}
         state |= {
             "calls": [],
