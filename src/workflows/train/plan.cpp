@@ -206,7 +206,8 @@ JobPlan make_plan(Settings settings, const PlanInputs& inputs) {
   check_fit(job, remarks.notes);
   require_architecture(job, site);
   check_rdma(job, given_profile, remarks);
-  remarks.notes = remarks.notes + fit_to_starting_checkpoint(job, folder) + model_notes(settings, job.framework);
+  remarks.notes =
+      remarks.notes + fit_to_starting_checkpoint(job, folder) + model_notes(settings, job.framework);
   std::optional<Estimate> cost;
   if (job.framework != Framework::command) {
     // LLM Foundry recomputes through FSDP, which needs several GPUs.

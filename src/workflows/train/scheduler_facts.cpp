@@ -136,22 +136,20 @@ Strings labels_of_queue(const JobSite& site, const JobSurvey& survey, const Sett
 /// Kueue ignores a node that lacks the label, so a job that asks for one would wait for ever.
 std::string choose_topology(const Strings& offered, const JobSurvey& survey, int64_t nodes,
                             Remarks& remarks) {
+  std::string lacking;
   for (const char* label : {clique_label, torset_label}) {
     if (!contains(offered, label)) continue;
-    const auto has_it = [&](const SurveyedNode& node) { return contains(node.label_keys, label); };
     if (!survey.nodes) {
       remarks.notes.push_back(fmt("Kueue places the job by {}, which its nodes are taken to have", label));
       return label;
     }
+    const auto has_it = [&](const SurveyedNode& node) { return contains(node.label_keys, label); };
     if (std::ranges::count_if(*survey.nodes, has_it) >= nodes) return label;
-    if (std::ranges::none_of(*survey.nodes, has_it) && contains(offered, torset_label) &&
-        label != torset_label)
-      continue;
-    remarks.notes.push_back(
-        fmt("too few nodes have the label {}, so Kueue cannot keep the job together; `muster nodes label` "
-            "sets it",
-            label));
+    lacking = label;
   }
+  if (!lacking.empty())
+    remarks.notes.push_back(
+        fmt("Kueue cannot keep the job together until `muster nodes label` has set {}", lacking));
   return "none";
 }
 
