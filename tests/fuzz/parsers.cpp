@@ -131,7 +131,7 @@ void suite_file(const Input& input) {
 }
 
 void recipe(const Input& input) {
-  train::make_plan(train::load_recipe(input.path, {"profile=nd-h100-v5"}), "", "");
+  train::make_plan(train::load_recipe(input.path, {"profile=nd-h100-v5"}), {.asks_scheduler = false});
 }
 
 void test_results(const Input& input) {

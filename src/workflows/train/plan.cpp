@@ -185,7 +185,7 @@ JobPlan make_plan(Settings settings, const PlanInputs& inputs) {
   check_environment(settings);
   refuse_secrets(settings);
   const Path folder = inputs.folder.empty() ? usual_folder(site, settings) : Path(absolute(inputs.folder));
-  const SchedulerFacts facts = ask_scheduler(settings, remarks);
+  const SchedulerFacts facts = inputs.asks_scheduler ? ask_scheduler(settings, remarks) : SchedulerFacts();
   resolve_hardware(facts, settings, remarks);
   if (settings.choice<Platform>("platform") == Platform::kube)
     fit_to_kubernetes(site, facts.kube, settings, remarks);

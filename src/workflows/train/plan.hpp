@@ -31,6 +31,7 @@ struct PlanInputs {
   std::string folder;
   /// What keeps the job from being submitted is then an error, and no longer a note.
   bool to_submit = false;
+  bool asks_scheduler = true;
 };
 
 /// Asks the job's scheduler if this machine can reach it, and changes nothing. Throws InputError.
