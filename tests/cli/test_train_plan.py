@@ -123,7 +123,13 @@ def test_any_plan_is_valid_and_any_remedy_works():
         (["gpt3-125m", "--nodes=2", "--set=gpu.model=z9"], ["gpu.memory_gib"]),
         (["gpt3-175b", "--nodes=64", "--set=training.disk_space=7TiB"], ["do not fit", "keep_checkpoints=2"]),
         (
-            ["gpt3-175b", "--nodes=64", *settings({"training.save_every": 1, "training.keep_checkpoints": "all"})],
+            [
+                "gpt3-175b",
+                "--nodes=64",
+                *settings(
+                    {"training.save_every": 1, "training.keep_checkpoints": "all", "training.disk_space": "auto"}
+                ),
+            ],
             ["free space of"],
         ),
         (["gpt3-125m", "--set=training.keep_checkpoints=0"], ["must be 'all', or a whole number from 1"]),
@@ -144,7 +150,7 @@ def test_any_plan_is_valid_and_any_remedy_works():
     ],
 )
 def test_what_cannot_work_is_refused_with_what_would(tmp_path, arguments, words):
-    result = muster("train", "plan", "-o", "job", *arguments)
+    result = muster("train", "plan", "-o", "job", ROOMY, *arguments)
     assert (result.code, result.out) == (2, "")
     assert all(part in result.err for part in words), result.err
     assert not (tmp_path / "job").exists()
