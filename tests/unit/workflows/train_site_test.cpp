@@ -10,7 +10,7 @@
 #include "workflows/train/recipe.hpp"
 #include "workflows/train/retention.hpp"
 
-namespace muster::train {
+namespace muster::train::train_site_test {
 namespace {
 
 constexpr std::string_view mixed_cluster =
@@ -138,4 +138,4 @@ TEST_F(JobFolder, OnSlurmItGoesToLustreIfThatIsMountedHere) {
 }
 
 }  // namespace
-}  // namespace muster::train
+}  // namespace muster::train::train_site_test
