@@ -3,7 +3,7 @@
 import pytest
 from harness import muster, require, wait_until
 from servers import running
-from training import events, settings
+from training import ROOMY, events, settings
 
 FAULT = {"remap_pending": 1}
 
@@ -36,7 +36,7 @@ class Jobs:
         check = {"recovery.check_options": ["--root", str(self.machine.root), f"--level={level}", "--timeout=30s"]}
         given = settings(check | {"gpu.per_node": 1, "slurm.options": ["--exclude=n[4-8]"]} | (values or {}))
         tail = ["--", *command] if command else []
-        result = self.muster("train", verb, recipe, "--on=slurm", *given, *arguments, "-o", self.folder, *tail)
+        result = self.muster("train", verb, recipe, "--on=slurm", ROOMY, *given, *arguments, "-o", self.folder, *tail)
         assert result.code == 0, result.err
         return result
 

@@ -16,6 +16,7 @@ ALONE += ["--regid=65534", "--clear-groups", "timeout", "--signal=KILL", "3", "e
 # What it may find missing there. Anything else with exit code 2 is a mistake in the example.
 ABSENT = "No such file|does not exist|there is no (file|dataset)|on the PATH|holds no (sys|job)|has no card"
 ABSENT += "|did not check gpu|nothing is known of a node|has reached gpu017|which scheduler|/shared.*Permission denied"
+ABSENT += "|the free space of"
 
 
 def examples():

@@ -40,7 +40,7 @@ def test_preflight_starts_on_a_spare_and_values_arrive_unchanged(jobs, tmp_path)
     jobs.submit(["sh", "-c", script, "sh", AWKWARD, ":"], "--spares=1", values={"gpu.per_node": 2, "env.MINE": AWKWARD})
     assert jobs.await_end()["state"] == "finished"
     wanted = [f"n{2 + rank // 2} {rank}/4 {rank % 2} <{AWKWARD}:{AWKWARD}>" for rank in range(4)]
-    assert sorted(re.findall(r"Z \d: (.*)", log_of(jobs.folder))) == wanted
+    assert sorted(re.findall(r"Z \d: (n\d .*)", log_of(jobs.folder))) == wanted
     assert events(jobs.folder, "unfit")[0].startswith("n1: gpu.remap")
 
 
