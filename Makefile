@@ -2,7 +2,7 @@
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 # muster is often built on a login node and tests the GPUs of other machines, so a build holds the kernels of both
-# vendors. CUDA=0 leaves out NVIDIA's, and their compiler's download; HIP=0 leaves out AMD's, and clang 19.
+# vendors. CUDA=0 leaves out NVIDIA's, and their compiler's download; HIP=0 leaves out AMD's, and their clang.
 CUDA ?= 1
 HIP ?= 1
 KERNELS = -DMUSTER_NVRTC=$(if $(filter 1,$(CUDA)),,none) -DMUSTER_HIP_CLANG=$(if $(filter 1,$(HIP)),,none)

@@ -1,6 +1,9 @@
 add_executable(bench-gemm gemm_peer.cpp)
 target_link_libraries(bench-gemm PRIVATE probe)
 
+add_executable(bench-units unit_timing.cpp)
+target_link_libraries(bench-units PRIVATE probe)
+
 add_executable(bench-fleet fleet_simulation.cpp)
 target_link_libraries(bench-fleet PRIVATE health_check)
 

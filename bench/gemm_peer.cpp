@@ -82,7 +82,9 @@ int main(int count, char** values) try {
   double theirs = 0;
   for (const bool own : {true, false, false, true}) {
     Sustained rate(*seconds);
-    if (own) gemm.run([&](const probe::Stint& stint) { return rate.add(stint); });
+    probe::StintQueue queue(*device, gemm);
+    while (own && rate.add(queue.next())) {
+    }
     (own ? ours : theirs) += (own ? rate.teraflops() : run_library(*device, *library, gemm, *seconds)) / 2;
   }
   Part part;

@@ -1,14 +1,17 @@
-"""Measures muster on this machine's GPU, beside nvidia-smi, nvbandwidth, gpu_burn and cuBLASLt.
+"""Measures muster on this machine's GPU, beside nvidia-smi, nvbandwidth, gpu_burn, sdcguard and cuBLASLt.
 
-nvbandwidth and gpu_burn are built elsewhere and named by path; a row whose peer is missing is skipped.
+nvbandwidth, gpu_burn and sdcguard are installed elsewhere and named by path; a row whose peer is missing is skipped.
 """
 
 import argparse
 import json
 import re
+import shlex
 import statistics
 import subprocess
+import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +19,6 @@ Run = dict[str, Any]
 COPIES = ["host_to_device_memcpy_ce", "device_to_host_memcpy_ce", "device_local_copy"]
 FIGURES = [
     "gpu.gemm.bf16",
-    "gpu.gemm.library.bf16",
-    "gpu.gemm.library.fp8",
     "gpu.bandwidth.memory",
     "gpu.memory.test_rate",
     "gpu.bandwidth.host_to_device",
@@ -55,15 +56,35 @@ def measure_standard(muster: Path, count: int) -> tuple[float, list[Run]]:
     seconds = [result[0] for result in results]
     runs = [json.loads(result[1]) for result in results]
     row("standard", f"median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
-    row("verdicts", " ".join(run["verdict"] for run in runs))
+    row("verdicts", ", ".join(f"{n} {verdict}" for verdict, n in Counter(run["verdict"] for run in runs).items()))
     for name in FIGURES:
         values = [value for run in runs if (value := reading(run, name)) is not None]
         if values:
             middle = statistics.median(values)
             furthest = max(abs(value / middle - 1) for value in values)
-            row(name, f"median {middle:.1f}, furthest {furthest:.2%} from it")
+            first_ten = max(abs(value / statistics.median(values[:10]) - 1) for value in values[:10])
+            row(name, f"median {middle:.1f}, furthest {furthest:.2%} from it; in the first ten, {first_ten:.2%}")
     row("memory covered", f"{min(reading(run, 'gpu.memory.coverage') for run in runs):.2f}% of free memory")
     return statistics.median(seconds), runs
+
+
+def report_unit_rates(run: Run) -> None:
+    """The peaks are Hopper's: each SM starts 128 FP32 and 64 FP64 multiply-adds in a cycle."""
+    cycles = reading(run, "gpu.gemm.sms") * reading(run, "gpu.clock.sm.max") / 1000
+    for rate in (r for r in run["nodes"][0]["readings"] if r["name"] == "gpu.units.rate"):
+        peak = cycles * {"fp32": 128, "fp64": 64}[rate["peer"]]
+        row(
+            f"checked {rate['peer']}",
+            f"{rate['value']:.0f} G multiply-adds/s: {rate['value'] / peak:.1%} of Hopper's peak",
+        )
+
+
+def measure_sdcguard(command: str, standard_seconds: float) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, output = timed(*shlex.split(command), "--offline", "--out", folder)
+    verdict = re.search(r"PASS|FAIL|SUSPECT|INCOMPLETE", output)
+    factor = seconds / standard_seconds
+    row("sdcguard", f"{verdict[0] if verdict else 'no verdict'} in {seconds:.0f} s: {factor:.0f} times standard")
 
 
 def compare(what: str, runs: list[Run], name: str, theirs: float, whose: str) -> None:
@@ -102,6 +123,7 @@ def main() -> None:
     parser.add_argument("--bin", type=Path, default=Path("build/bin"))
     parser.add_argument("--nvbandwidth", type=Path)
     parser.add_argument("--gpu-burn", type=Path, help="with its compare.fatbin beside it")
+    parser.add_argument("--sdcguard", metavar="COMMAND", help="such as 'sdcguard check --minutes 1'")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--gemm-seconds", type=int, default=12)
     parser.add_argument("--burn-seconds", type=int, default=30)
@@ -111,6 +133,9 @@ def main() -> None:
     row("GPU", timed("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")[1].strip())
     smi_seconds = measure_quick(muster)
     standard_seconds, runs = measure_standard(muster, arguments.runs)
+    report_unit_rates(runs[0])
+    if arguments.sdcguard:
+        measure_sdcguard(arguments.sdcguard, standard_seconds)
     copy_seconds = measure_nvbandwidth(arguments.nvbandwidth, runs) if arguments.nvbandwidth else None
     if copy_seconds and arguments.gpu_burn:
         burn_seconds = timed(arguments.gpu_burn.resolve(), "-tc", "10", cwd=arguments.gpu_burn.parent)[0]

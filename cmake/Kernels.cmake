@@ -18,18 +18,25 @@ set(MUSTER_CUDA_VERSION "${MUSTER_CUDA_VERSION}")
 ]])
 endmacro()
 
-# AMD's are bare code objects, for which clang and lld are enough. clang knows gfx942 from version 17.
+# AMD's are bare code objects, for which clang and lld are enough. clang knows gfx12 from version 19, and gfx950 from 20.
 set(MUSTER_HIP_CLANG "" CACHE STRING "The clang++ for AMD's kernels; 'none' builds without them; empty searches")
 set(MUSTER_HIP_KERNELS "")
 set(clang "${MUSTER_HIP_CLANG}")
 if(NOT clang)
   unset(clang)
-  find_program(clang NAMES clang++-19 clang++-20 clang++-21 clang++-18 amdclang++ NO_CACHE NO_CMAKE_FIND_ROOT_PATH
+  find_program(clang NAMES clang++-22 clang++-21 clang++-20 clang++-19 amdclang++ NO_CACHE NO_CMAKE_FIND_ROOT_PATH
                PATHS /opt/rocm/bin)
 endif()
 if(clang AND NOT clang STREQUAL "none")
   message(STATUS "GPU kernels: HIP (${clang})")
-  foreach(architecture gfx90a gfx942 gfx1030 gfx1100 gfx1101)
+  set(architectures gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1200 gfx1201)
+  execute_process(COMMAND "${clang}" -dumpversion OUTPUT_VARIABLE clang_version OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(clang_version VERSION_GREATER_EQUAL 20)
+    list(APPEND architectures gfx950)
+  else()
+    message(WARNING "clang ${clang_version} does not know gfx950, so this build cannot stress an MI350. It needs clang 20.")
+  endif()
+  foreach(architecture IN LISTS architectures)
     set(image "${PROJECT_BINARY_DIR}/kernels/${architecture}")
     add_custom_command(OUTPUT "${image}" DEPENDS ${kernel_sources} VERBATIM
                        COMMAND "${clang}" -x hip -std=c++17 -O3 -Wall -Werror --offload-arch=${architecture}
@@ -68,7 +75,7 @@ execute_process(COMMAND ${compile} OUTPUT_VARIABLE MUSTER_CUDA_VERSION OUTPUT_ST
                 COMMAND_ERROR_IS_FATAL ANY)
 message(STATUS "GPU kernels: CUDA ${MUSTER_CUDA_VERSION} (${nvrtc})")
 
-set(architectures sm_80 sm_90a compute_80)
+set(architectures sm_80 sm_89 sm_90a compute_80)
 if(MUSTER_CUDA_VERSION VERSION_GREATER_EQUAL 12.8)
   list(APPEND architectures sm_100 sm_120)
 endif()

@@ -13,6 +13,6 @@ rated:
   source: NVIDIA data sheet, as tabulated in stas00/ml-engineering
 expect:
   - reading: gpu.gemm.bf16
-    method: wgmma/whole-8192/1s+1s
-    typical: 750
-    source: muster on one H100 at 700 W; the H200 has the same tensor cores
+    method: wgmma/whole-8192/0.25s+1.25s
+    typical: 775
+    source: muster on an H100 and an H200 at 700 W, which have the same tensor cores

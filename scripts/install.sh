@@ -270,7 +270,7 @@ for group in "${groups[@]}"; do
       done
       ;;
     release) apt_install debootstrap qemu-user groff-base zsh fish ;;
-    hip) apt_install clang-19 lld-19 || could_not_get "clang 19" ;;
+    hip) apt_install clang-22 lld-22 || apt_install clang-19 lld-19 || could_not_get "clang 22 or 19" ;;
     hip-headers) install_hip_headers ;;
     lint) install_lint ;;
     cross)

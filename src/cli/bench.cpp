@@ -91,8 +91,9 @@ struct BenchGpuArguments {
   int run() {
     Strings& only = probe.standards.selection.only;
     if (only.empty())
-      only = {check_id::gpu_count, check_id::gpu_stress,       check_id::gpu_bandwidth,
-              check_id::gpu_gemm,  check_id::nvlink_bandwidth, check_id::nvlink_allreduce};
+      only = {check_id::gpu_count,       check_id::gpu_stress,       check_id::gpu_bandwidth,
+              check_id::gpu_gemm,        check_id::gpu_gemm_library, check_id::nvlink_bandwidth,
+              check_id::nvlink_allreduce};
     const cluster::Targets nodes(targets);
     health::InspectOptions inspect = probe.inspect_options(Level::standard, nodes);
     inspect.request.site_checks.clear();

@@ -5,6 +5,7 @@
 #include "cli/options/checks.hpp"
 #include "config/cluster_file.hpp"
 #include "health/repair/check_and_drain.hpp"
+#include "model/gpu_units.hpp"
 
 namespace muster::cli {
 namespace {
@@ -26,12 +27,23 @@ Injection parse_injection(const Strings& values) {
       injection.sm = static_cast<int>(number);
     } else if (value.starts_with("memory:") && number >= 0 && number < int64_t{1} << 50) {
       injection.memory = number;
+    } else if (value.starts_with("unit:")) {
+      if (text != "all" && std::ranges::count(gpu_unit_names, text) == 0)
+        throw InputError(fmt("--inject knows no unit '{}'; use all, or one of {}", printable(text),
+                             join({gpu_unit_names.begin(), gpu_unit_names.end()}, ", ")));
+      injection.unit = text;
+    } else if (value.starts_with("one-in:") && number >= 1 && number <= 1'000'000'000) {
+      injection.one_in = number;
     } else {
-      throw InputError(
-          fmt("--inject takes sm:NUMBER or memory:OFFSET, such as sm:17 or memory:0x1000; not '{}'",
-              printable(value)));
+      throw InputError(fmt(
+          "--inject takes sm:NUMBER or memory:OFFSET, such as sm:17 or memory:0x1000, and with an SM also "
+          "unit:NAME and one-in:NUMBER; not '{}'",
+          printable(value)));
     }
   }
+  if ((!injection.unit.empty() && injection.sm < 0) || (injection.one_in != 0 && injection.unit.empty()))
+    throw InputError(
+        "in --inject, unit: needs sm:, and one-in: needs both, as in sm:17,unit:fp32,one-in:1000000");
   return injection;
 }
 
@@ -43,6 +55,7 @@ struct CheckArguments {
   std::optional<double> max_temperature;
   bool force = false;
   Strings inject;
+  std::optional<int64_t> seed;
   std::string csv_file;
   bool drain = false;
   std::optional<double> drain_percent;
@@ -67,8 +80,12 @@ struct CheckArguments {
                    {"--force", "",
                     "Test GPUs that are in use, or that a scheduler could give work; this can crash a job",
                     &force},
-                   {"--inject", "sm:N|memory:OFFSET", "Flip one bit on purpose, to prove that it is caught",
+                   {"--inject", "FAULT,...",
+                    "Flip a bit on purpose, to prove that it is caught: sm:N[,unit:NAME[,one-in:N]] or "
+                    "memory:OFFSET",
                     comma_list(inject)},
+                   {"--seed", "N", "Give gpu.units the same operands as the run that recorded this seed",
+                    whole_number_in(seed, 1, UINT32_MAX)},
                    {"--csv", "FILE", "Write each second of the burn to this file", &csv_file},
                    {"--drain", "", "Then drain the nodes that failed, as `muster nodes drain` does", &drain},
                    max_percent_option(drain_percent),
@@ -87,6 +104,11 @@ struct CheckArguments {
       throw InputError("--csv is about the burn; add --level deep, or use `muster burn`");
     if ((level == Level::quick && injection.any()) || (level == Level::burn && injection.memory >= 0))
       throw InputError("--inject names a test that this level does not run; use `muster check`");
+    const Selection& selection = probe.standards.selection;
+    const bool tests_units = level == Level::burn ? burn_tests_units(selection)
+                                                  : selection.wants(check_id::gpu_units);
+    if (!injection.unit.empty() && !tests_units)
+      throw InputError("--inject names a unit, but --only or --skip leaves gpu.units out");
     if (drained_exit_code && !drain) throw InputError("--drained-exit-code goes with --drain");
     if (drain_percent && !drain) throw InputError("--max-percent goes with --drain");
   }
@@ -97,6 +119,7 @@ struct CheckArguments {
     CheckRequest& request = inspect.request;
     request.injection = parse_injection(inject);
     validate_combination(request.injection);
+    request.seed = seed.value_or(0);
     request.force = force;
     request.max_temperature = max_temperature.value_or(0);
     if (level >= Level::burn)

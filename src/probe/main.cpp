@@ -36,8 +36,8 @@ void answer_check(const CheckRequest& request, ControlChannel& uplink, Backgroun
   run_jobs(traffic_jobs(request), uplink);
   Strings unfinished;
   if (request.stress != Level::quick) {
-    const Fd turn = make_turn();
-    unfinished = run_jobs(gpu_jobs(request, turn), uplink);
+    const GpuCommons commons;
+    unfinished = run_jobs(gpu_jobs(request, commons), uplink);
     if (!uplink.cancelled()) run_jobs(peer_jobs(request, unfinished), uplink);
   }
   if (!uplink.cancelled()) run_jobs(loopback_jobs(request), uplink);

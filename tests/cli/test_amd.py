@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import FakeLibraries, capture, hosts_here, judge, muster
+from harness import BUILD, FakeLibraries, capture, hosts_here, judge, muster
 from machine import GIB, TOPOLOGY, gpu_address, link
 
 
@@ -43,8 +43,34 @@ def test_five_radeons_get_every_test(machine, radeons):
     assert all(r["value"] < 96 for r in result.readings("gpu.memory.coverage"))  # HIP is left room to work in.
 
 
-@pytest.mark.parametrize(("gfx", "mach"), [(90010, 0x3F), (90402, 0x4C), (100300, 0x36), (110001, 0x46), (0, 0x41)])
+@pytest.mark.parametrize(
+    ("missing", "method", "tflops"),
+    [([], "rocblas-4.2", 100), (["rocblas"], "hipblaslt-0.8", 100), (["rocblas", "hipblaslt"], "fma", 20)],
+)
+def test_the_library_does_the_work_where_there_is_one(machine, radeons, missing, method, tflops):
+    radeons(1)
+    for name in missing:
+        next((machine.root / "libraries").glob(f"lib{name}.*")).unlink()
+    results = {"gpu.gemm.bf16": standard(machine, "--only", "gpu.gemm"), "gpu.burn.bf16": burn(machine)}
+    for name, result in results.items():
+        assert result.code == 0
+        assert [(r["method"].split("/")[0], round(r["value"])) for r in result.readings(name)] == [(method, tflops)]
+
+
+@pytest.mark.parametrize(("every", "status"), [(50, "fail"), (1, "unknown")])
+def test_a_wrong_product_of_the_library_fails_the_gpu_unless_all_are_wrong(machine, radeons, every, status):
+    radeons(1, {"library_errs_every": every})
+    assert ("gpu.gemm", status) in {(check, found) for found, check, _ in standard(machine).problems}
+    assert burn(machine).finding("gpu.burn", "gpu0")["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("gfx", "mach"),
+    [(90010, 0x3F), (90402, 0x4C), (90500, 0x4F), (100300, 0x36), (110001, 0x46), (120001, 0x4E), (0, 0x41)],
+)
 def test_each_architecture_gets_its_own_kernels(machine, radeons, gfx, mach):
+    if gfx == 90500 and not (BUILD / "kernels/gfx950").exists():
+        pytest.skip("this build's clang does not know gfx950")
     radeons(1, {"mach": mach}, gfx=gfx)
     assert standard(machine, "--only", "gpu.gemm").finding("gpu.gemm")["status"] == "pass"
 

@@ -61,7 +61,7 @@ def test_a_withheld_kernel_log_only_warns_if_the_error_counts_were_read(machine,
 @pytest.mark.parametrize(
     ("expectation", "words"),
     [
-        ("{reading: gpu.gemm.bf16, method: wgmma/whole, floor: 900}", "it was measured by wgmma/whole-8192/1s+1s"),
+        ("{reading: gpu.gemm.bf16, method: wgmma/whole, floor: 900}", "it was measured by wgmma/whole-8192/0.25s+1.25s"),
         ("{reading: ib.loopback, method: rdma-write/1MiB, floor: 300}", "that speed was not measured"),
     ],
 )
@@ -77,7 +77,7 @@ def test_an_expectation_that_meets_no_reading_is_unknown(machine, gpus, expectat
 def test_expectations_for_other_commands_and_levels_are_left_to_them(machine, gpus):
     gpus({"count": 1})
     profile = machine.profile(
-        "expect:\n- {reading: gpu.burn.bf16, method: wgmma/random-8192/900s, typical: 650}\n"
+        "expect:\n- {reading: gpu.burn.bf16, method: wgmma/random-8192/900s/units, typical: 650}\n"
         "- {reading: fabric.bus_bandwidth, method: all_reduce/16GiB/network, floor: 300}"
     )
     assert machine.check(*profile, level="standard").problems == []

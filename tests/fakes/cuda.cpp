@@ -1,7 +1,9 @@
-// A fake for libcuda. Memory is the host's and the memory kernels are real; a GEMM only keeps its books,
-// and time is simulated. It numbers the GPUs in the reverse of NVML's order.
+// A fake for libcuda. Memory is the host's and the memory kernels are real; a GEMM and the
+// tests of the units only keep their books, and time is simulated. It numbers the GPUs in the reverse of
+// NVML's order.
 
 #include <cuda.h>
+#include <elf.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -11,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "probe/gpu/kernels/abi.h"
+#include "probe/gpu/kernels/unit_abi.h"
 #include "scenario.hpp"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)
@@ -26,12 +28,17 @@ struct CUctx_st {
   double speed = 1;
   std::map<CUdeviceptr, u32> seeds;
   int writes = 0;
+  int bad_runs = 0;
   GemmArgs integers{};
   std::array<CUdeviceptr, 2> last_copy{};
 };
 struct CUevent_st {
   double clock;
 };
+struct CUmod_st {
+  std::string_view image;
+};
+struct CUstream_st {};
 struct CUfunc_st {
   std::string name;
 };
@@ -128,6 +135,35 @@ void run_gemm(unsigned blocks, const GemmArgs& args) {
         (number(current->gpu, "tflops", 750) * current->speed * fading * 1e12));
 }
 
+/// "bad_kernel" names a test in which "bad_unit_sm" errs, or with "every" all SMs do. It stops after
+/// "bad_runs" runs. "idle_partition" gets no work.
+void run_unit_test(const std::string& name, unsigned blocks, unsigned threads, const UnitArgs& args) {
+  spend(0.003);
+  if (args.recording != 0) return;
+  auto& sms = reinterpret_cast<UnitLedger*>(args.ledger)->sms;
+  const bool faulty = scenario::text(current->gpu, "bad_kernel") == name &&
+                      current->bad_runs++ < number(current->gpu, "bad_runs", INFINITY);
+  const std::string bad_sm = faulty ? scenario::text(current->gpu, "bad_unit_sm") : "";
+  for (u32 sm = 0; sm < blocks / unit_blocks_per_sm; ++sm) {
+    SmRecord& record = sms[sm];
+    std::ranges::fill(record.warps, unit_blocks_per_sm * threads / unit_lanes / sm_partitions);
+    record.results = u64{unit_blocks_per_sm} * threads * args.rows * args.rounds * 10;
+    record.injected = std::cmp_equal(args.inject_sm, sm) ? 1 : 0;
+    if (record.injected == 0 && bad_sm != "every" && bad_sm != std::to_string(sm)) continue;
+    record.wrong[2] = 1;
+    record.place = 100;
+    record.found = 0x40;
+  }
+  if (number(current->gpu, "idle_partition") != 0) sms[0].warps[0] += std::exchange(sms[0].warps[1], 0);
+}
+
+/// One product in every "library_errs_every" is wrong.
+void compare_product(const CompareArgs& args) {
+  const auto period = static_cast<u32>(number(current->gpu, "library_errs_every"));
+  if (period != 0 && args.number % period == 0)
+    ++reinterpret_cast<LibraryLedger*>(args.ledger)->wrong_products;
+}
+
 /// Only the elements that the host looks at are ever computed.
 float integer_element(u32 index) {
   int sum = 0;
@@ -174,6 +210,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   const double major = number(visible().at(device), "major", 9);
   *value = 0;
   if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = 132;
+  if (which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) *value = 232448;
   if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = static_cast<int>(major);
   return CUDA_SUCCESS;
 }
@@ -200,16 +237,27 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule* /*module*/, const void* image) {
-  const bool known = std::memcmp(image, "\177ELF", 4) == 0 ||
-                     std::strstr(static_cast<const char*>(image), ".target") != nullptr;
-  return known ? status_of(__func__) : CUDA_ERROR_INVALID_IMAGE;
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const auto* text = static_cast<const char*>(image);
+  const bool is_cubin = std::memcmp(image, ELFMAG, SELFMAG) == 0;
+  if (!is_cubin && std::strstr(text, ".target") == nullptr) return CUDA_ERROR_INVALID_IMAGE;
+  *module =
+      new CUmod_st{{text, is_cubin ? static_cast<const Elf64_Ehdr*>(image)->e_shoff : std::strlen(text)}};
+  return status_of(__func__);
 }
 
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const char* name) {
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  if (module != nullptr && module->image.find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
   *function = new CUfunc_st{name};
   return CUDA_SUCCESS;
 }
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  *stream = new CUstream_st;
+  return flags == CU_STREAM_NON_BLOCKING ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuStreamSynchronize(CUstream /*stream*/) { return CUDA_SUCCESS; }
 
 CUresult cuFuncSetAttribute(CUfunction /*function*/, CUfunction_attribute which, int /*value*/) {
   return which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -287,7 +335,7 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
-                        unsigned /*threads*/, unsigned /*ty*/, unsigned /*tz*/, unsigned /*shared*/,
+                        unsigned threads, unsigned /*ty*/, unsigned /*tz*/, unsigned /*shared*/,
                         CUstream /*stream*/, void** parameters, void** /*extra*/) {
   const std::string& name = function->name;
   if (const CUresult status = status_of(name.c_str()); status != CUDA_SUCCESS) return status;
@@ -297,6 +345,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, un
     run_memory_kernel(name == "write_pattern", blocks, *static_cast<MemoryArgs*>(parameters[0]));
   } else if (name.ends_with("_ranks")) {
     run_rank_kernel(name == "write_ranks", blocks, *static_cast<RankArgs*>(parameters[0]));
+  } else if (name.starts_with("unit_")) {
+    run_unit_test(name, blocks, threads, *static_cast<UnitArgs*>(parameters[0]));
+  } else if (name.starts_with("compare_")) {
+    compare_product(*static_cast<CompareArgs*>(parameters[0]));
   } else if (name == "fill_matrix") {
     const auto* fill = static_cast<FillArgs*>(parameters[0]);
     current->seeds[fill->matrix] = fill->seed;

@@ -63,9 +63,17 @@ hipError_t hipDeviceGetByPCIBusId(int* device, const char* address) {
 }
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t which, int /*device*/) {
-  *value = 48;
-  return which == hipDeviceAttributeMultiprocessorCount ? hipSuccess : hipErrorInvalidValue;
+  const bool is_count = which == hipDeviceAttributeMultiprocessorCount;
+  *value = is_count ? 48 : 65536;
+  return is_count || which == hipDeviceAttributeMaxSharedMemoryPerBlock ? hipSuccess : hipErrorInvalidValue;
 }
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
+  return flags == hipStreamNonBlocking
+             ? same(cuStreamCreate(reinterpret_cast<CUstream*>(stream), CU_STREAM_NON_BLOCKING))
+             : hipErrorInvalidValue;
+}
+hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipSuccess; }
 
 hipError_t hipSetDevice(int device) {
   static std::mutex mutex;

@@ -13,6 +13,8 @@ int rocblas_create_handle(void** handle) {
   return 0;
 }
 
+int rocblas_set_atomics_mode(void* /*handle*/, int mode) { return mode; }
+
 int rocblas_get_version_string(char* text, size_t size) {
   std::snprintf(text, size, "4.2.4.8ebd6c11");
   return 0;

@@ -34,11 +34,40 @@ def test_deep_passes_and_covers_everything():
 @pytest.mark.parametrize("env", KERNELS)
 @pytest.mark.parametrize(
     ("command", "check"),
-    [(["check", "--skip", "gpu.gemm.library"], "gpu.gemm"), (["burn", "--duration", "1"], "gpu.burn")],
+    [(["check"], "gpu.gemm"), (["burn", "--duration", "1", "--skip", "gpu.units"], "gpu.burn")],
 )
 def test_one_flipped_bit_names_its_sm(env, command, check):
     result = muster(*command, "--only", check, "--inject", "sm:17", "--format", "json", env=env)
     assert "SM 17 computed 1 wrong value" in result.finding(check, "gpu0")["message"]
+
+
+@pytest.mark.parametrize("command", [["check", "--only", "gpu.units"], ["burn", "--duration", "1"]])
+@pytest.mark.parametrize(("rate", "retry"), [("", "did not recur"), (",one-in:1000000", "recurred")])
+def test_an_error_in_each_unit_names_its_sm(command, rate, retry):
+    result = muster(*command, "--inject", "sm:17,unit:all" + rate, "--format", "json")
+    wrong = {(r["method"].split("/")[1], r["peer"]) for r in result.readings("gpu.units.wrong")}
+    assert result.code == 1
+    assert wrong == {(unit, "SM 17") for unit in result.readings("gpu.units.tested")[0]["value"].split()}
+    assert all(f"it {retry} on a retry" in r["value"] for r in result.readings("gpu.units.wrong_at"))
+
+
+@pytest.mark.parametrize("env", KERNELS)
+def test_every_partition_of_every_sm_is_right(env):
+    """With `fma`, the driver compiles the tests that were built for Volta."""
+    result = muster("check", "--only", "gpu.units", "--format", "json", env=env)
+    assert result.problems == []
+    assert (
+        result.readings("gpu.units.partitions_checked")[0]["value"]
+        == result.readings("gpu.units.partitions")[0]["value"]
+    )
+
+
+def test_the_library_burns_a_gpu_that_has_no_tuned_kernel():
+    result = muster("burn", "--duration", "4", "--format", "json", env={"MUSTER_PORTABLE_GEMM": "1"})
+    if not result.readings("gpu.gemm.library.checked"):
+        pytest.skip("cuBLASLt is not installed")
+    assert result.problems == []
+    assert result.readings("gpu.burn.rate")[0]["method"].startswith("cublaslt-")
 
 
 def test_one_flipped_bit_names_its_address():

@@ -100,7 +100,7 @@ class Machine:
         """Gives the probe AMD's libraries, but not NVML, which would claim the same addresses."""
         if not (BUILD / "fakes/libamdhip64.so.6").exists() or not (BUILD / "kernels/gfx1100").exists():
             pytest.skip("this build has no kernels for AMD GPUs, or no fake for HIP")
-        for name in ("libamdhip64.so.6", "librocblas.so.4", "librccl.so.1", "libcuda.so.1"):
+        for name in ("libamdhip64.so.6", "librocblas.so.4", "libhipblaslt.so.0", "librccl.so.1", "libcuda.so.1"):
             self.symlink(f"libraries/{name}", BUILD.resolve() / "fakes" / name)
         self.env |= fakes.env | {"LD_LIBRARY_PATH": str(self.root / "libraries")}
 

@@ -13,7 +13,7 @@ HOSTILE = (
 )
 COPY = "copy-engine/1024MiB"
 SPEEDS = {
-    "gpu.gemm.bf16": (750, "TFLOP/s", "wgmma/whole-8192/1s+1s"),
+    "gpu.gemm.bf16": (750, "TFLOP/s", "wgmma/whole-8192/0.25s+1.25s"),
     "gpu.bandwidth.memory": (2950, "GB/s", COPY),
     "gpu.bandwidth.host_to_device": (55, "GB/s", COPY),
     "gpu.bandwidth.device_to_host": (55, "GB/s", COPY),
@@ -77,7 +77,7 @@ class Node:
             ("power", "W", [round(self.random.gauss(695, 2)) for _ in warmth]),
         ]:
             self.add(gpu, f"gpu.burn.{name}", values, unit, "series", method="wgmma/random-8192")
-        self.add(gpu, "gpu.burn.bf16", round(637 * quality, 1), "TFLOP/s", method=f"wgmma/random-8192/{seconds}s")
+        self.add(gpu, "gpu.burn.bf16", round(637 * quality, 1), "TFLOP/s", method=f"wgmma/random-8192/{seconds}s/units")
 
     def find(self, gpu, name):
         return [r for r in self.readings if (r["component"], r["name"]) == (gpu, name)]

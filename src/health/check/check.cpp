@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 
 #include "cluster/fleet.hpp"
 #include "health/check/hang_record.hpp"
@@ -260,8 +261,9 @@ class Inspection final : public cluster::Conversation {
       if (finding.cause.view() != slow_cause || finding.check.view() == check_id::gpu_burn ||
           finding.check.view() == check_id::ib_loopback)
         continue;
-      request.selection.only.push_back(
-          finding.check.view() == check_id::gpu_gemm_library ? check_id::gpu_gemm : finding.check.str());
+      request.selection.only.push_back(finding.check.str());
+      if (finding.check.view() == check_id::gpu_gemm_library)
+        request.selection.only.emplace_back(check_id::gpu_gemm);
       suspects.push_back(finding.component);
     }
     // A link has two ends.
@@ -355,6 +357,7 @@ Run inspect_on(cluster::Fleet* held, cluster::Transport& transport, const Inspec
   const Instant start = steady_now();
   InspectOptions rooted = options;
   rooted.request.root = transport.root_for(options.request.root);
+  if (rooted.request.seed == 0) rooted.request.seed = std::max(1U, std::random_device{}());
   std::optional<cluster::Fleet> own;
   if (held == nullptr)
     own.emplace(transport, run.nodes, resources_for(options).start_timeout, options.request.timeout);

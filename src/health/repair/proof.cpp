@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/gpu_units.hpp"
 #include "health/repair/inventory.hpp"
 #include "health/repair/stated_speed.hpp"
 #include "health/rules/checks.hpp"
@@ -176,10 +177,16 @@ class Retest {
     return {};
   }
 
-  /// A burn checks every result of the same GEMM, for longer.
+  /// A burn checks every result of the same GEMM and the same units, for longer.
+  bool is_part_of_a_burn() const {
+    const std::string_view check = failed_.check.view();
+    return check == check_id::gpu_gemm ||
+           (check == check_id::gpu_units && burn_tests_units(run_.selection));
+  }
+
   bool burn_stands_in() const {
     return run_.level == Level::burn && failure_.needs_replacement() &&
-           (failed_.check.view() == check_id::gpu_gemm || !is_active_test(failed_.check));
+           (is_part_of_a_burn() || !is_active_test(failed_.check));
   }
 
   /// A burn is longer than `standard`, but leaves out its tests.
@@ -209,8 +216,7 @@ class Retest {
     if (is_blame_for_a_job()) return run_.command != storage_command && !run_.is_of_traffic();
     if (failed_.check.view() == check_id::gpu_stress)
       return was_run(check_id::gpu_gemm) || was_run(check_id::gpu_burn);
-    return was_run(failed_.check) ||
-           (burn_stands_in() && failed_.check.view() == check_id::gpu_gemm && was_run(check_id::gpu_burn));
+    return was_run(failed_.check) || (burn_stands_in() && is_part_of_a_burn() && was_run(check_id::gpu_burn));
   }
 
   Expected<> has_needed_test() const {

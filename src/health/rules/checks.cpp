@@ -115,6 +115,7 @@ constexpr std::array checks = std::to_array<Check>({
 
     {gpu_stress, standard, "", RULE(stress), {stresses_gpus}},
     {gpu_memory, standard, "", RULE(memory_test), {stresses_gpus}},
+    {gpu_units, standard, "", RULE(units), {stresses_gpus}},
     {gpu_bandwidth, standard, "", RULE(host_copies), {stresses_gpus}},
     {gpu_gemm, standard, "", RULE(gemm), {stresses_gpus}},
     {gpu_gemm_library, standard, "", RULE(gemm_library), {stresses_gpus}},

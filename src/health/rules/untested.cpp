@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/gpu_units.hpp"
+
 namespace muster::health {
 namespace {
 
@@ -32,6 +34,9 @@ bool is_due(const Run& run, std::string_view check) {
   if (!run.of_live_nodes || !run.selection.wants(check)) return false;
   if (check != check_id::ib_loopback && contains(run.selection.skip, check_id::gpu_stress)) return false;
   if (check == check_id::gpu_burn) return run.level >= Level::burn;
+  // Beside a tuned kernel, only `deep` must measure the library.
+  if (check == check_id::gpu_gemm_library && !contains(run.selection.only, check))
+    return run.level == Level::deep;
   return run.level == Level::standard || run.level == Level::deep;
 }
 
@@ -52,7 +57,8 @@ bool has_gpus(const Subject& node, const std::vector<Finding>& findings) {
 bool was_loaded(const Part* gpu) {
   return std::ranges::any_of(gpu->readings, [](const Reading& reading) {
     return reading.is_speed() || reading.is(metric::memory_tested) || reading.is(metric::gemm_checked) ||
-           reading.is(metric::burn_rate) || reading.is(metric::copy_wrong);
+           reading.is(metric::burn_rate) || reading.is(metric::copy_wrong) ||
+           reading.is(metric::units_checked);
   });
 }
 
@@ -65,9 +71,10 @@ void require_a_gpu_read(const Run& run, const Subject& node, std::vector<Finding
 }
 
 void require_a_gpu_loaded(const Run& run, const Subject& node, std::vector<Finding>& findings) {
-  const bool load_is_due = std::ranges::any_of(
-      std::array{check_id::gpu_memory, check_id::gpu_bandwidth, check_id::gpu_gemm, check_id::gpu_burn},
-      [&](const char* check) { return is_due(run, check); });
+  const bool load_is_due =
+      std::ranges::any_of(std::array{check_id::gpu_memory, check_id::gpu_bandwidth, check_id::gpu_units,
+                                     check_id::gpu_gemm, check_id::gpu_burn},
+                          [&](const char* check) { return is_due(run, check); });
   if (!load_is_due || std::ranges::any_of(node.observed.all(PartKind::gpu), was_loaded)) return;
   for (Finding& finding : findings) {
     if (finding.check.view() != check_id::gpu_stress || !finding.is_blind_spot()) continue;

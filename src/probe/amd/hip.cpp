@@ -24,13 +24,14 @@ constexpr int not_found = 500;
 constexpr int peer_already_enabled = 704;
 }  // namespace status
 constexpr int multiprocessor_count = 63;
+constexpr int most_shared_bytes = 74;
 constexpr int host_to_device = 1;
 constexpr int device_to_host = 2;
 constexpr int inferred_direction = 4;
 constexpr unsigned sleep_while_waiting = 1;
 
 using Handle = void*;
-constexpr void* default_stream = nullptr;
+constexpr unsigned independent_stream = 1;
 constexpr const char* limited_by_muster = "MUSTER_LIMITED_ROCR";
 
 const SharedLibrary& runtime() {
@@ -87,9 +88,8 @@ class HipDevice final : public Device {
   HipDevice(int ordinal, const std::string& architecture) {
     info_ = {.ordinal = ordinal, .gemm_kernel = "fma", .reserve_bytes = uint64_t{256} << 20};
     HipDevice::select();
-    int units = 0;
-    call("hipDeviceGetAttribute", &units, multiprocessor_count, ordinal);
-    info_.sms = static_cast<unsigned>(units);
+    info_.sms = ask(multiprocessor_count);
+    info_.shared_bytes = ask(most_shared_bytes);
     call("hipRuntimeGetVersion", &version_);
     load_kernels(architecture);
   }
@@ -131,19 +131,30 @@ class HipDevice final : public Device {
     return true;
   }
 
-  void clear(Address address, uint64_t bytes) override {
-    call("hipMemsetAsync", address, 0, bytes, default_stream);
+  void use_queue(Queue queue) override {
+    if (queue == Queue::side && side_stream_ == nullptr)
+      call("hipStreamCreateWithFlags", &side_stream_, independent_stream);
+    stream_ = queue == Queue::side ? side_stream_ : nullptr;
   }
 
+  bool has_kernel(const char* name) override {
+    Handle found = nullptr;
+    const int code = attempt("hipModuleGetFunction", &found, module_, name);
+    if (code != status::not_found) check(code, "hipModuleGetFunction");
+    return code == 0;
+  }
+
+  void clear(Address address, uint64_t bytes) override { call("hipMemsetAsync", address, 0, bytes, stream_); }
+
   void copy(Address to, Address from, uint64_t bytes) override {
-    call("hipMemcpyAsync", to, from, bytes, inferred_direction, default_stream);
+    call("hipMemcpyAsync", to, from, bytes, inferred_direction, stream_);
   }
 
   void launch(const Launch& launch, const void* arguments) override {
     Handle& function = functions_[launch.kernel];
     if (function == nullptr) call("hipModuleGetFunction", &function, module_, launch.kernel);
     call("hipModuleLaunchKernel", function, static_cast<unsigned>(launch.blocks), 1U, 1U, launch.threads, 1U,
-         1U, launch.shared_bytes, default_stream, &arguments, static_cast<void**>(nullptr));
+         1U, launch.shared_bytes, stream_, &arguments, static_cast<void**>(nullptr));
   }
 
   kernels::TensorMap tensor_map(Address /*matrix*/) override {
@@ -151,13 +162,16 @@ class HipDevice final : public Device {
   }
 
   std::unique_ptr<LibraryGemm> library_gemm(LibraryType type) override {
-    return type == LibraryType::bf16 ? open_rocblas(version_ / 10'000'000) : nullptr;
+    if (type != LibraryType::bf16) return nullptr;
+    const int rocm_major = version_ / 10'000'000;
+    auto rocblas = open_rocblas(rocm_major);
+    return rocblas ? std::move(rocblas) : open_hipblaslt(*this, rocm_major);
   }
 
   Mark mark() override {
     Handle& event = events_[marks_ % events_.size()];
     if (event == nullptr) call("hipEventCreateWithFlags", &event, sleep_while_waiting);
-    call("hipEventRecord", event, default_stream);
+    call("hipEventRecord", event, stream_);
     return marks_++;
   }
 
@@ -170,6 +184,7 @@ class HipDevice final : public Device {
   }
 
   void download(void* to, Address from, uint64_t bytes) override {
+    if (stream_ != nullptr) call("hipStreamSynchronize", stream_);
     call("hipMemcpy", to, from, bytes, device_to_host);
   }
   void upload(Address to, const void* from, uint64_t bytes) override {
@@ -177,6 +192,12 @@ class HipDevice final : public Device {
   }
 
  private:
+  unsigned ask(int attribute) const {
+    int value = 0;
+    call("hipDeviceGetAttribute", &value, attribute, info_.ordinal);
+    return static_cast<unsigned>(value);
+  }
+
   void load_kernels(const std::string& architecture) {
     if (hip_kernels().empty())
       throw GpuError("not stressed: this muster was built without kernels for AMD GPUs",
@@ -205,7 +226,10 @@ class HipDevice final : public Device {
   Handle module_ = nullptr;
   DeviceInfo info_;
   std::map<std::string_view, Handle> functions_;
-  std::array<Handle, 64> events_{};
+  /// Null is the default stream, which is the main queue.
+  Handle stream_ = nullptr;
+  Handle side_stream_ = nullptr;
+  std::array<Handle, valid_marks> events_{};
   Mark marks_ = 0;
 };
 

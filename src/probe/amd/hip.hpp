@@ -19,6 +19,8 @@ std::unique_ptr<Device> open_hip_device(const Path& root, const std::string& add
 /// The bf16 product of the rocBLAS that goes with this release of ROCm; null where it is not installed.
 std::unique_ptr<LibraryGemm> open_rocblas(int rocm_major);
 
+/// The same of hipBLASLt.
+std::unique_ptr<LibraryGemm> open_hipblaslt(Device& device, int rocm_major);
 /// Where to look for a library of ROCm: in $ROCM_PATH, on the loader's path, then in /opt/rocm.
 Strings rocm_candidates(const Strings& names);
 

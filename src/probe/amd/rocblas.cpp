@@ -14,13 +14,18 @@ constexpr int transposed = 112;
 constexpr int type_fp32 = 151;
 constexpr int type_bf16 = 168;
 constexpr int standard_algorithm = 0;
+constexpr int atomics_not_allowed = 0;
 
 /// Its handle goes with the process.
 class Rocblas final : public LibraryGemm {
  public:
   explicit Rocblas(const Strings& names) : library_(rocm_candidates(names)) {}
 
-  bool start() { return library_.call("rocblas_create_handle", -1, &handle_) == 0; }
+  /// Sums by atomic operations would differ from one product to the next.
+  bool start() {
+    return library_.call("rocblas_create_handle", -1, &handle_) == 0 &&
+           library_.call("rocblas_set_atomics_mode", -1, handle_, atomics_not_allowed) == 0;
+  }
 
   std::string name() const override {
     std::array<char, 128> text{};

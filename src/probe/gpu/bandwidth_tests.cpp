@@ -1,15 +1,12 @@
 // Copies within a GPU, to and from the host, and between GPUs. All use the driver's copy engines, are timed
 // on the device, and are verified afterwards.
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "model/metrics.hpp"
 #include "probe/gpu/pattern.hpp"
 #include "probe/gpu/tests.hpp"
 #include "probe/host/pci.hpp"
-#include "util/clock.hpp"
 #include "util/format.hpp"
 
 namespace muster::probe {
@@ -44,27 +41,6 @@ uint64_t fitting(Device& device, uint64_t wanted) {
   for (const uint64_t free = device.free_bytes(); wanted > mebibyte && 3 * wanted > free;) wanted /= 2;
   return wanted;
 }
-
-/// A lock that ends with its holder. One that a hung GPU holds is not waited for beyond a few seconds.
-class Turn {
- public:
-  explicit Turn(const Fd& file) : fd_(file.get()) {
-    const Instant deadline = steady_now() + 5s;
-    while (!lock(F_WRLCK) && errno != EBADF && steady_now() < deadline) sleep_for(2ms);
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { lock(F_UNLCK); }
-
- private:
-  bool lock(short type) const {
-    struct flock whole{};
-    whole.l_type = type;
-    return fcntl(fd_, F_SETLK, &whole) == 0;
-  }
-
-  int fd_;
-};
 
 void copy_between(const PeerGpu& owner, const PeerGpu& reader, const Buffer& to, uint64_t bytes,
                   Reporter& out) {
@@ -103,7 +79,7 @@ void test_memory_bandwidth(const GpuUnderTest& gpu) {
   gpu.part().add(metric::memory_bandwidth, rate, copy_method(bytes));
 }
 
-void test_host_bandwidth(const GpuUnderTest& gpu, const Fd& turn) {
+void test_host_bandwidth(const GpuUnderTest& gpu) {
   Device& device = gpu.device;
   const uint64_t bytes = fitting(device, 64 * mebibyte);
   const std::string method = copy_method(bytes) + (move_next_to(gpu.sysfs()) ? "" : "/far-numa");
@@ -123,10 +99,11 @@ void test_host_bandwidth(const GpuUnderTest& gpu, const Fd& turn) {
     speed = std::max(speed, link.speed_possible ? link.speed : gpu.link_speed());
     width = std::max(width, link.width);
   };
-  const Turn ours(turn);
+  gpu.commons.await_turn();
   Part& part = gpu.part();
   part.add(metric::device_to_host, copy_rate(device, host, from.address(), bytes, sample_link), method);
   part.add(metric::host_to_device, copy_rate(device, to.address(), host, bytes, sample_link), method);
+  gpu.commons.end_turn();
   part.add(metric::pcie_speed_loaded, speed);
   part.add(metric::pcie_width_loaded, width);
   checker.verify(whole_of(to), pattern);

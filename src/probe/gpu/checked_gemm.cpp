@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <deque>
 #include <random>
 
 #include "model/metrics.hpp"
@@ -16,6 +15,7 @@ using namespace kernels;
 /// The data decides the power drawn and so the speed: every run on every GPU gets the same.
 constexpr uint32_t data_seed = 20261225;
 constexpr uint32_t b_seed_offset = 0x51ED270B;
+constexpr uint64_t checksum_count = gemm_elements / strip_elements * 32;
 
 Launch per_element(const char* kernel) { return {kernel, gemm_elements / 256, 256}; }
 
@@ -28,11 +28,13 @@ CheckedGemm::CheckedGemm(Device& device, GemmData data, int inject_sm)
       a_(device, gemm_elements * 2),
       b_(device, gemm_elements * 2),
       expected_(device, gemm_elements * 4),
+      checksums_(device, checksum_count * sizeof(u64)),
       ledger_(device, sizeof(GemmLedger)) {
   ledger_.clear();
+  checksums_.clear();
   expected_.clear();
   fill(a(), b(), data == GemmData::whole ? Encoding::whole_bf16 : Encoding::random_bf16);
-  if (device.info().gemm_kernel == "wgmma") {
+  if (device.info().has_tuned_gemm()) {
     arguments_.a = device.tensor_map(a());
     arguments_.b = device.tensor_map(b());
   }
@@ -42,6 +44,8 @@ CheckedGemm::CheckedGemm(Device& device, GemmData data, int inject_sm)
   } else {
     derive_by_vote();
   }
+  const GemmArgs arguments{.result = expected(), .checksums = checksums_.address()};
+  device_.launch({"sum_result", checksum_count / 256, 256}, &arguments);
 }
 
 void CheckedGemm::fill(Address a, Address b, Encoding encoding) {
@@ -97,39 +101,36 @@ void CheckedGemm::derive_by_vote() {
 
 void CheckedGemm::enqueue(Address result, Address owners, unsigned rounds) {
   // A stride of 7 puts a tile on a distant SM in the next launch.
-  arguments_.gemm = {
-      a(),       b(), result, owners, ledger_.address(), rounds, static_cast<u32>(products_ * 7 % 4096),
-      inject_sm_};
+  arguments_.gemm = {.a = a(),
+                     .b = b(),
+                     .result = result,
+                     .checksums = checksums_.address(),
+                     .owners = owners,
+                     .ledger = ledger_.address(),
+                     .rounds = rounds,
+                     .rotation = static_cast<u32>(products_ * 7 % 4096),
+                     .inject_sm = inject_sm_};
   products_ += rounds;
   const unsigned sms = device_.info().sms;
-  if (device_.info().gemm_kernel == "wgmma") {
+  if (device_.info().has_tuned_gemm()) {
     device_.launch({"gemm_wgmma", sms - (sms % 2), hopper_threads, hopper_shared_bytes}, &arguments_);
   } else {
     device_.launch({"gemm_portable", sms, 256}, &arguments_.gemm);
   }
 }
 
-void CheckedGemm::run(const std::function<bool(const Stint&)>& go_on) {
+QueuedStint CheckedGemm::enqueue_stint() {
   // A fixed count per kernel: the part of a launch in which only some SMs have work affects the speed.
   const std::string& kernel = device_.info().gemm_kernel;
   unsigned rounds = 1;
   if (kernel == "mma") rounds = 4;
   if (kernel == "wgmma") rounds = 16;
-  std::deque<Device::Mark> marks{device_.mark()};
-  for (bool more = true; more; marks.pop_front()) {
-    // Work stays queued behind what we wait for, so the GPU never idles while the host samples it.
-    while (marks.size() < 4) {
-      enqueue(expected(), 0, rounds);
-      marks.push_back(device_.mark());
-    }
-    more = go_on({static_cast<double>(rounds), device_.seconds_between(marks[0], marks[1])});
-  }
+  const Device::Mark start = device_.mark();
+  enqueue(expected(), 0, rounds);
+  return {rounds, {{start, device_.mark()}}};
 }
 
-std::string CheckedGemm::method() const {
-  return fmt("{}/{}-{}", device_.info().gemm_kernel, data_ == GemmData::whole ? "whole" : "random",
-             gemm_size);
-}
+std::string CheckedGemm::method() const { return gemm_method(device_.info().gemm_kernel, data_); }
 
 void CheckedGemm::report(Part& part, std::string_view test) {
   const auto ledger = device_.read<GemmLedger>(ledger_.address());
@@ -141,7 +142,12 @@ void CheckedGemm::report(Part& part, std::string_view test) {
     if (ledger.strips[sm] != 0) ++sms;
     if (ledger.wrong[sm] != 0) part.add(metric::gemm_wrong, ledger.wrong[sm], how, fmt("SM {}", sm));
   }
-  if (ledger.claimed != 0) {
+  if (ledger.claimed != 0 && ledger.found == ledger.expected) {
+    part.add_text(metric::gemm_wrong_at,
+                  fmt("the checksum of row {} from column {} on is wrong, though its values are right",
+                      result_row(ledger.index), result_column(ledger.index)),
+                  how);
+  } else if (ledger.claimed != 0) {
     part.add_text(metric::gemm_wrong_at,
                   fmt("row {}, column {} is {:#010x}, expected {:#010x}", result_row(ledger.index),
                       result_column(ledger.index), ledger.found, ledger.expected),

@@ -36,7 +36,14 @@ struct DeviceInfo {
   std::string gemm_kernel;
   /// Free memory that its runtime cannot work without.
   uint64_t reserve_bytes = 0;
+  /// The most shared memory that a block may have.
+  unsigned shared_bytes = 0;
+
+  bool has_tuned_gemm() const { return gemm_kernel == "wgmma"; }
 };
+
+/// What is in the side queue runs beside what is in the main one.
+enum class Queue : uint8_t { main, side };
 
 struct Launch {
   const char* kernel;
@@ -60,6 +67,7 @@ class LibraryGemm {
 class Device {
  public:
   using Mark = size_t;
+  static constexpr size_t valid_marks = 4096;
 
   virtual ~Device() = default;
   virtual const DeviceInfo& info() const = 0;
@@ -78,6 +86,10 @@ class Device {
   /// driver makes none.
   virtual int export_memory(Address /*address*/, uint64_t /*bytes*/) { return -1; }
 
+  /// Chooses the queue of later copies, launches and marks. A library always uses the main one.
+  virtual void use_queue(Queue queue) = 0;
+  /// Whether the kernel was compiled for this GPU.
+  virtual bool has_kernel(const char* name) = 0;
   virtual void clear(Address address, uint64_t bytes) = 0;
   virtual void copy(Address to, Address from, uint64_t bytes) = 0;
   virtual void launch(const Launch& launch, const void* arguments) = 0;
@@ -86,13 +98,13 @@ class Device {
   /// Null where the library is not installed, or has no such product for this GPU.
   virtual std::unique_ptr<LibraryGemm> library_gemm(LibraryType type) = 0;
 
-  /// A point in the queue. Only the latest 64 stay valid.
+  /// A point in the queue. Only the latest `valid_marks` stay valid.
   virtual Mark mark() = 0;
   /// Waits for the later mark, and gives the device's time between the two.
   virtual double seconds_between(Mark earlier, Mark later) = 0;
-  /// Waits for all queued work, then copies.
+  /// Waits for the queue's work, then copies.
   virtual void download(void* to, Address from, uint64_t bytes) = 0;
-  /// Waits for all queued work, then copies.
+  /// Waits for the main queue's work, then copies.
   virtual void upload(Address to, const void* from, uint64_t bytes) = 0;
 
   template <typename T>

@@ -1,8 +1,11 @@
 // The speed and the correctness of the tensor cores, on whole numbers.
 
+#include <algorithm>
+
+#include "model/check_ids.hpp"
 #include "model/gpu_facts.hpp"
 #include "model/metrics.hpp"
-#include "probe/gpu/checked_gemm.hpp"
+#include "probe/gpu/library_gemm.hpp"
 #include "probe/gpu/tests.hpp"
 #include "util/format.hpp"
 #include "util/interrupt.hpp"
@@ -10,90 +13,97 @@
 namespace muster::probe {
 namespace {
 
-using namespace kernels;
+struct GemmTiming {
+  double settling;
+  double timed;
 
-// At its power limit a GPU needs about a second to settle. Even then its clock swings by 15%, once a second,
-// so a shorter measurement would depend on where in that swing it fell.
-constexpr double settling_seconds = 1;
-constexpr double timed_seconds = 1;
-constexpr double library_settling_seconds = 0.1;
-constexpr double library_timed_seconds = 0.25;
+  std::string method_of(const GemmLoad& load) const {
+    return fmt("{}/{}s+{}s", load.method(), settling, timed);
+  }
+};
 
-void measure_own(const GpuUnderTest& gpu, CheckedGemm& gemm) {
-  double elapsed = 0;
+// A GPU finds the clock that its power limit allows in a tenth of a second. Even then the clock dips by up to a
+// quarter, about once a second, so a shorter measurement would depend on how much of a dip it held.
+constexpr GemmTiming full_timing{0.25, 1.25};
+constexpr GemmTiming library_timing{0.1, 0.25};
+
+/// Calls `sample` after each timed stint.
+Stint time_gemm(Device& device, GemmLoad& load, GemmTiming timing, const SideTask& side_task,
+                const std::function<void()>& sample) {
+  constexpr double side_task_seconds = 0.2;
+  StintQueue queue(device, load);
+  double settled = 0;
   Stint timed;
+  for (size_t stints_left = SIZE_MAX; timed.seconds < timing.timed && !interrupted();) {
+    const Stint stint = queue.next(stints_left);
+    if (settled < timing.settling) {
+      settled += stint.seconds;
+    } else {
+      timed += stint;
+      sample();
+    }
+    const auto stints_in = [&](double seconds) {
+      return static_cast<size_t>(std::clamp(seconds / stint.seconds, 0.0, 64.0));
+    };
+    stints_left = stints_in(timing.timed - timed.seconds);
+    if (!side_task.can_start()) continue;
+    queue.fill(stints_in(side_task_seconds));
+    side_task.run();
+  }
+  return timed;
+}
+
+void measure_gemm(const GpuUnderTest& gpu, CheckedGemm& own, const SideTask& side_task) {
+  const auto library = library_in_place_of(own, gpu.device, gpu.request.selection);
+  // Only its own kernel can name an SM, so that runs once even where the library does the work.
+  if (library) own.enqueue_stint();
+  GemmLoad& load = library ? static_cast<GemmLoad&>(*library) : own;
   GpuVitals last;
   std::optional<uint64_t> lasting_reasons;
-  gemm.run([&](const Stint& stint) {
-    if (elapsed >= settling_seconds) {
-      timed += stint;
-      last = gpu.vitals();
-      if (last.reasons) lasting_reasons = lasting_reasons.value_or(UINT64_MAX) & to_mask(*last.reasons);
-    }
-    elapsed += stint.seconds;
-    return timed.seconds < timed_seconds && !interrupted();
+  const Stint timed = time_gemm(gpu.device, load, full_timing, side_task, [&] {
+    last = gpu.vitals();
+    if (last.reasons) lasting_reasons = lasting_reasons.value_or(UINT64_MAX) & to_mask(*last.reasons);
   });
 
   Part& part = gpu.part();
-  gemm.report(part, "gemm");
+  own.report(part, "gemm");
+  if (library) library->report(part, "gemm");
   if (interrupted()) return;
-  part.add(metric::gemm_bf16, timed.teraflops(),
-           fmt("{}/{}s+{}s", gemm.method(), settling_seconds, timed_seconds));
+  part.add(metric::gemm_bf16, timed.teraflops(), full_timing.method_of(load));
   part.add(metric::loaded_reasons, lasting_reasons);
   part.add(metric::loaded_temperature, last.temperature);
   part.add(metric::loaded_power, last.power);
   part.add(metric::loaded_clock, last.clock);
 }
 
-/// Each product is compared with the known answer; only the products are timed.
-void measure_library(const GpuUnderTest& gpu, CheckedGemm& gemm, LibraryType type) {
-  Device& device = gpu.device;
-  const auto library = device.library_gemm(type);
+void measure_library(const GpuUnderTest& gpu, CheckedGemm& inputs, LibraryType type) {
+  auto library = gpu.device.library_gemm(type);
   if (!library || interrupted()) return;
   const bool fp8 = type == LibraryType::fp8;
-  if (fp8) gemm.fill(gemm.a(), gemm.b(), Encoding::whole_fp8);
+  if (fp8) inputs.fill(inputs.a(), inputs.b(), kernels::Encoding::whole_fp8);
+  CheckedLibraryGemm gemm(gpu.device, std::move(library), inputs);
+  const Stint timed = time_gemm(gpu.device, gemm, library_timing, {}, [] {});
+  if (interrupted()) return;
+  const Symbol method = library_timing.method_of(gemm);
+  gpu.part().add(fp8 ? metric::library_fp8 : metric::library_bf16, timed.teraflops(), method);
+  gemm.report_as(gpu.part(), method, fp8 ? "fp8" : "bf16");
+}
 
-  constexpr size_t batch = 24;
-  Buffer product(device, gemm_elements * 2);
-  Buffer counts(device, batch * sizeof(u32));
-  double elapsed = 0;
-  double checked = 0;
-  double wrong = 0;
-  Stint timed;
-  while (timed.seconds < library_timed_seconds) {
-    counts.clear();
-    product.clear();
-    std::array<std::array<Device::Mark, 2>, batch> marks{};
-    for (size_t i = 0; i < batch; ++i) {
-      marks[i][0] = device.mark();
-      library->enqueue(gemm.a(), gemm.b(), product.address());
-      marks[i][1] = device.mark();
-      const CompareArgs compare{product.address(), gemm.expected(), counts.address() + (i * sizeof(u32))};
-      device.launch({"compare_product", gemm_elements / 8 / 256, 256}, &compare);
-    }
-    for (const u32 count : device.read<std::array<u32, batch>>(counts.address())) wrong += count != 0 ? 1 : 0;
-    checked += batch;
-    for (const auto& [start, end] : marks) {
-      const double seconds = device.seconds_between(start, end);
-      if (elapsed >= library_settling_seconds) timed += {1, seconds};
-      elapsed += seconds;
-    }
-  }
-
-  const Symbol method =
-      fmt("{}/whole-{}/{}s+{}s", library->name(), gemm_size, library_settling_seconds, library_timed_seconds);
-  Part& part = gpu.part();
-  part.add(fp8 ? metric::library_fp8 : metric::library_bf16, timed.teraflops(), method);
-  part.add(metric::library_checked, checked, method, fp8 ? "fp8" : "bf16");
-  part.add(metric::library_wrong, wrong, method, fp8 ? "fp8" : "bf16");
+/// Beside a tuned kernel the library's figures add little, so `standard` leaves them out unless they are
+/// named.
+bool wants_library_figures(const GpuUnderTest& gpu) {
+  const Selection& selection = gpu.request.selection;
+  return selection.wants(check_id::gpu_gemm_library) &&
+         (!gpu.device.info().has_tuned_gemm() || gpu.request.stress == Level::deep ||
+          contains(selection.only, check_id::gpu_gemm_library));
 }
 
 }  // namespace
 
-void test_gemm(const GpuUnderTest& gpu) {
-  CheckedGemm gemm(gpu.device, GemmData::whole, gpu.request.injection.sm);
-  measure_own(gpu, gemm);
-  if (!gpu.request.selection.wants(check_id::gpu_gemm_library)) return;
+void test_gemm(const GpuUnderTest& gpu, const SideTask& side_task) {
+  CheckedGemm gemm(gpu.device, GemmData::whole, gpu.sm_to_inject_in_gemm());
+  measure_gemm(gpu, gemm, side_task);
+  if (!wants_library_figures(gpu)) return;
   gpu.out.doing(check_id::gpu_gemm_library, "the vendor's GEMM");
   // fp8 comes last, since it overwrites the inputs.
   for (const LibraryType type : {LibraryType::bf16, LibraryType::fp8}) measure_library(gpu, gemm, type);

@@ -1,11 +1,9 @@
 #include "probe/gpu/stress.hpp"
 
-#include <sys/mman.h>
-
 #include <future>
 #include <map>
 
-#include "model/metrics.hpp"
+#include "model/gpu_units.hpp"
 #include "probe/gpu/tests.hpp"
 #include "probe/gpu/vendor.hpp"
 #include "probe/network/traffic.hpp"
@@ -26,7 +24,11 @@ void report_error(const GpuError& error, std::string_view check, const GpuChoice
   }
 }
 
-void run_tests(const GpuUnderTest& gpu, const Fd& turn, std::string_view& check) {
+bool tests_units(const CheckRequest& request) {
+  return request.stress == Level::burn ? burn_tests_units(request.selection) : request.selection.wants(check_id::gpu_units);
+}
+
+void run_tests(const GpuUnderTest& gpu, std::string_view& check) {
   const Level level = gpu.request.stress;
   const auto run = [&](std::string_view name, std::string_view what, bool applies, const auto& test) {
     if (!applies || !gpu.request.selection.wants(name)) return;
@@ -38,16 +40,30 @@ void run_tests(const GpuUnderTest& gpu, const Fd& turn, std::string_view& check)
     if (interrupted()) throw GpuError("the tests were interrupted", GapReason::interrupted);
   };
   const bool standard = level != Level::burn;
-  run(check_id::gpu_memory, "the memory test", standard, test_memory);
   run(check_id::gpu_bandwidth, "a copy in memory", standard, test_memory_bandwidth);
-  run(check_id::gpu_bandwidth, "a copy to or from the host", standard,
-      [&](const auto& it) { test_host_bandwidth(it, turn); });
-  run(check_id::gpu_gemm, "the GEMM", standard, test_gemm);
+  run(check_id::gpu_units, "the tests of its units", standard, test_units);
+  bool copied = !standard || !gpu.request.selection.wants(check_id::gpu_bandwidth);
+  const auto copy_with_host = [&] {
+    run(check_id::gpu_bandwidth, "a copy to or from the host", !std::exchange(copied, true), test_host_bandwidth);
+  };
+  // The copy engines work beside the SMs, so the copies take no time of their own.
+  const SideTask copies{.can_start = [&] { return !copied && gpu.commons.try_turn(); },
+                        .run = [&] {
+    gpu.device.use_queue(Queue::side);
+    copy_with_host();
+    gpu.device.use_queue(Queue::main);
+    check = check_id::gpu_gemm;
+    gpu.out.doing(check, "the GEMM");
+  }};
+  run(check_id::gpu_gemm, "the GEMM", standard, [&](const auto& it) { test_gemm(it, copies); });
+  copy_with_host();
   run(check_id::ib_gpudirect, "RDMA from its memory", standard, test_gpudirect);
+  // The driver wipes memory that is given back, and the next allocation would wait for that.
+  run(check_id::gpu_memory, "the memory test", standard, test_memory);
   run(check_id::gpu_burn, "the burn", level >= Level::burn, burn);
 }
 
-void stress_gpu(const CheckRequest& request, const GpuChoice& choice, const Fd& turn, Reporter& out) {
+void stress_gpu(const CheckRequest& request, const GpuChoice& choice, const GpuCommons& commons, Reporter& out) {
   catch_interrupts();
   std::string_view check = check_id::gpu_stress;
   try {
@@ -60,11 +76,13 @@ void stress_gpu(const CheckRequest& request, const GpuChoice& choice, const Fd& 
       throw GpuError(fmt("not tested: in use by {}", holder), GapReason::busy);
     out.doing(check, fmt("starting {}", vendor.runtime_name));
     vendor.show_only(root, {choice});
+    // The CPU works out its answers while the driver starts.
+    const std::shared_future tables = std::async(tests_units(request) ? std::launch::async : std::launch::deferred,
+         [&] { return commons.unit_tables(static_cast<uint32_t>(request.seed)); }).share();
     const auto device = vendor.open_device(root, choice.key);
     run_tests({request, choice.key, choice.label, *device, [&] { return monitor->vitals(); },
                monitor->temperature_limit(), monitor->memory_temperature_limit(),
-               [&] { return monitor->link_speed(); }, out},
-              turn, check);
+               [&] { return monitor->link_speed(); }, out, commons, tables}, check);
   } catch (const GpuError& error) {
     report_error(error, check, choice, request.stress, out.seen);
   }
@@ -140,13 +158,11 @@ std::vector<PeerGpu> claim_gpus(const CheckRequest& request) {
   });
 }
 
-Fd make_turn() { return Fd(memfd_create("muster-turn", MFD_CLOEXEC)); }
-
-ProbeJobs gpu_jobs(const CheckRequest& request, const Fd& turn) {
+ProbeJobs gpu_jobs(const CheckRequest& request, const GpuCommons& commons) {
   ProbeJobs jobs;
   for (const GpuChoice& choice : request.gpus) {
     jobs.push_back({"the test of " + choice.label, check_id::gpu_stress, choice.label, request.gpu_timeout(),
-                    [&](Reporter& out) { stress_gpu(request, choice, turn, out); }});
+                    [&](Reporter& out) { stress_gpu(request, choice, commons, out); }});
   }
   return jobs;
 }

@@ -2,16 +2,15 @@
 #pragma once
 
 #include "model/request.hpp"
+#include "probe/gpu/commons.hpp"
 #include "probe/gpu/tests.hpp"
 #include "probe/job.hpp"
 #include "util/files.hpp"
 
 namespace muster::probe {
 
-/// A file by which the GPUs' processes take turns at what they share.
-Fd make_turn();
 
-ProbeJobs gpu_jobs(const CheckRequest& request, const Fd& turn);
+ProbeJobs gpu_jobs(const CheckRequest& request, const GpuCommons& commons);
 /// Leaves out the GPUs whose own job did not finish.
 ProbeJobs peer_jobs(const CheckRequest& request, const Strings& unfinished);
 

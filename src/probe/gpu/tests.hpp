@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <future>
 
 #include "model/request.hpp"
 #include "probe/gpu/device.hpp"
 #include "probe/gpu/monitor.hpp"
+#include "probe/gpu/commons.hpp"
 #include "probe/job.hpp"
 #include "util/files.hpp"
 
@@ -23,17 +25,28 @@ struct GpuUnderTest {
   /// The speed of its PCIe link at this moment, by its driver.
   std::function<std::optional<double>()> link_speed;
   Reporter& out;
+  const GpuCommons& commons;
+  /// Of the request's seed.
+  std::shared_future<UnitTables> unit_tables;
 
   /// Valid until the reporter next flushes.
   Part& part() const { return out.seen.part(PartKind::gpu, key); }
+  /// The SM whose GEMM is to go wrong, or -1.
+  int sm_to_inject_in_gemm() const { return request.injection.unit.empty() ? request.injection.sm : -1; }
   Path sysfs() const { return Path(request.root) / "sys/bus/pci/devices" / key; }
+};
+
+/// Something for the host to do while the GPU works through a queue of products.
+struct SideTask {
+  std::function<bool()> can_start = [] { return false; };
+  std::function<void()> run;
 };
 
 void test_memory(const GpuUnderTest& gpu);
 void test_memory_bandwidth(const GpuUnderTest& gpu);
-/// GPUs behind one PCIe switch share its uplink, so they take turns, by a lock on `turn`.
-void test_host_bandwidth(const GpuUnderTest& gpu, const Fd& turn);
-void test_gemm(const GpuUnderTest& gpu);
+void test_host_bandwidth(const GpuUnderTest& gpu);
+void test_units(const GpuUnderTest& gpu);
+void test_gemm(const GpuUnderTest& gpu, const SideTask& side_task);
 void burn(const GpuUnderTest& gpu);
 
 struct PeerGpu {

@@ -27,12 +27,13 @@ constexpr int sm_count = 16;
 constexpr int integrated = 18;
 constexpr int major = 75;
 constexpr int minor = 76;
+constexpr int most_shared_bytes = 97;
 }  // namespace attribute
 constexpr int dynamic_shared_limit = 8;
 constexpr unsigned sleep_while_waiting = 1;
 
 using Handle = void*;
-constexpr void* default_stream = nullptr;
+constexpr unsigned independent_stream = 1;
 constexpr const char* visible_devices = "CUDA_VISIBLE_DEVICES";
 constexpr const char* limited_by_muster = "MUSTER_LIMITED_CUDA";
 
@@ -69,8 +70,10 @@ void call(const char* name, Args... arguments) {
 }
 
 /// A cubin runs on its own major architecture only; the driver compiles PTX for any later one.
-std::string image_name(int major) {
+std::string image_name(int major, int minor) {
   if (major == 9) return "sm_90a";
+  // Ada adds FP8.
+  if (major == 8 && minor == 9) return "sm_89";
   const std::string own = fmt("sm_{}0", major);
   return embedded_content(cuda_kernels(), own).empty() && major > 8 ? "compute_80" : own;
 }
@@ -84,6 +87,7 @@ class CudaDevice final : public Device {
     info_.ordinal = ordinal;
     info_.sms = static_cast<unsigned>(ask(attribute::sm_count));
     info_.integrated = ask(attribute::integrated) != 0;
+    info_.shared_bytes = static_cast<unsigned>(ask(attribute::most_shared_bytes));
     const std::string portable = environment("MUSTER_PORTABLE_GEMM");
     const bool tuned = major == 9 && portable.empty();
     const char* untuned = major >= 8 && portable != "fma" ? "mma" : "fma";
@@ -131,17 +135,30 @@ class CudaDevice final : public Device {
     return attempt("cuMemGetHandleForAddressRange", &fd, address, bytes, dma_buf, 0ULL) == 0 ? fd : -1;
   }
 
+  void use_queue(Queue queue) override {
+    if (queue == Queue::side && side_stream_ == nullptr)
+      call("cuStreamCreate", &side_stream_, independent_stream);
+    stream_ = queue == Queue::side ? side_stream_ : nullptr;
+  }
+
+  bool has_kernel(const char* name) override {
+    Handle found = nullptr;
+    const int code = attempt("cuModuleGetFunction", &found, module_, name);
+    if (code != status::not_found) check(code, "cuModuleGetFunction");
+    return code == 0;
+  }
+
   void clear(Address address, uint64_t bytes) override {
-    call("cuMemsetD8Async", address, static_cast<unsigned char>(0), bytes, default_stream);
+    call("cuMemsetD8Async", address, static_cast<unsigned char>(0), bytes, stream_);
   }
 
   void copy(Address to, Address from, uint64_t bytes) override {
-    call("cuMemcpyAsync", to, from, bytes, default_stream);
+    call("cuMemcpyAsync", to, from, bytes, stream_);
   }
 
   void launch(const Launch& launch, const void* arguments) override {
     call("cuLaunchKernel", function(launch.kernel, launch.shared_bytes), static_cast<unsigned>(launch.blocks),
-         1U, 1U, launch.threads, 1U, 1U, launch.shared_bytes, default_stream, &arguments,
+         1U, 1U, launch.threads, 1U, 1U, launch.shared_bytes, stream_, &arguments,
          static_cast<void**>(nullptr));
   }
 
@@ -165,7 +182,7 @@ class CudaDevice final : public Device {
   Mark mark() override {
     Handle& event = events_[marks_ % events_.size()];
     if (event == nullptr) call("cuEventCreate", &event, sleep_while_waiting);
-    call("cuEventRecord", event, default_stream);
+    call("cuEventRecord", event, stream_);
     return marks_++;
   }
 
@@ -177,7 +194,10 @@ class CudaDevice final : public Device {
     return milliseconds / 1000.0;
   }
 
-  void download(void* to, Address from, uint64_t bytes) override { call("cuMemcpyDtoH_v2", to, from, bytes); }
+  void download(void* to, Address from, uint64_t bytes) override {
+    if (stream_ != nullptr) call("cuStreamSynchronize", stream_);
+    call("cuMemcpyDtoH_v2", to, from, bytes);
+  }
   void upload(Address to, const void* from, uint64_t bytes) override {
     call("cuMemcpyHtoD_v2", to, from, bytes);
   }
@@ -196,8 +216,8 @@ class CudaDevice final : public Device {
     }
     const std::string capability = fmt("compute capability {}.{}", major, ask(attribute::minor));
     const bool plain_cores = major >= 8 && info_.gemm_kernel == "fma";
-    const std::string_view image =
-        embedded_content(cuda_kernels(), plain_cores ? "compute_70" : image_name(major));
+    const std::string_view image = embedded_content(
+        cuda_kernels(), plain_cores ? "compute_70" : image_name(major, ask(attribute::minor)));
     if (image.empty()) throw GpuError("muster has no kernels for " + capability, GapReason::failed);
     if (const int code = attempt("cuModuleLoadData", &module_, static_cast<const void*>(image.data()));
         code != 0) {
@@ -228,7 +248,10 @@ class CudaDevice final : public Device {
   Handle module_ = nullptr;
   DeviceInfo info_;
   std::map<std::string_view, Handle> functions_;
-  std::array<Handle, 64> events_{};
+  /// Null is the default stream, which is the main queue.
+  Handle stream_ = nullptr;
+  Handle side_stream_ = nullptr;
+  std::array<Handle, valid_marks> events_{};
   Mark marks_ = 0;
 };
 

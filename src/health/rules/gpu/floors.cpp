@@ -64,9 +64,9 @@ double gemm_floor(const Subject& node, const Part& gpu, const Metric& metric, st
   const RatedSpeeds& rated = node.profile.rated;
   const auto peak = &metric == &metric::library_fp8 ? rated.fp8_tflops : rated.bf16_tflops;
   // Volta and Turing have no bf16 in their tensor cores.
-  const Reading* own = gpu.find(metric::gemm_bf16);
+  const Reading* own = gpu.find(metric::gemm_checked);
   const bool on_plain_cores =
-      kernel == "fma" || (!peak && own != nullptr && own->method.view().starts_with("fma/"));
+      kernel == "fma" || (!peak && own != nullptr && contains(own->method.view(), "/fma/"));
   double floor = floor_share * peak.value_or(least_rated_tflops(gpu));
   // See docs/design/performance.md for what the fallback kernels reach on an H100. Neither gains from larger
   // tensor cores than that GPU's.
@@ -82,7 +82,7 @@ double gemm_floor(const Subject& node, const Part& gpu, const Metric& metric, st
 std::optional<Comparison> judge_gemm(const Subject& node, const Part& gpu, const Metric& metric,
                                      const Speed& speed) {
   const std::string_view kernel = before(speed.method.view(), "/");
-  const bool is_fallback = kernel == "mma" || kernel == "fma";
+  const bool is_fallback = is_fallback_kernel(kernel);
   // A fallback kernel has not been tuned for this GPU, so the library's figure is the better evidence.
   if (is_fallback && gpu.find(metric::library_bf16) != nullptr) return std::nullopt;
   auto found = against_floor(node, speed, gemm_floor(node, gpu, metric, kernel));
@@ -90,7 +90,7 @@ std::optional<Comparison> judge_gemm(const Subject& node, const Part& gpu, const
     found->status = Status::unknown;
     found->text +=
         fmt("; but muster has no tuned kernel for it, so install {} and run `muster check` to tell",
-            gpu.text(metric::gpu_vendor) == "amd" ? "rocBLAS" : "cuBLASLt");
+            gemm_library_for(gpu));
   }
   return found;
 }
@@ -119,6 +119,12 @@ double rated_link_rate(const Subject& node, double partners) {
 }
 
 }  // namespace
+
+bool is_fallback_kernel(std::string_view kernel) { return kernel == "mma" || kernel == "fma"; }
+
+std::string_view gemm_library_for(const Part& gpu) {
+  return gpu.text(metric::gpu_vendor) == "amd" ? "rocBLAS" : "cuBLASLt";
+}
 
 std::optional<Comparison> compare_with_peak(const Subject& node, const Part& part, const Metric& metric,
                                             const Speed& speed) {

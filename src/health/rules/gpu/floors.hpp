@@ -12,4 +12,9 @@ namespace muster::health {
 std::optional<Comparison> compare_with_peak(const Subject& node, const Part& part, const Metric& metric,
                                             const Speed& speed);
 
+/// Whether a GEMM kernel is one that runs on any GPU, and so is tuned for none.
+bool is_fallback_kernel(std::string_view kernel);
+/// The library that would load this GPU fully.
+std::string_view gemm_library_for(const Part& gpu);
+
 }  // namespace muster::health

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "health/rules/gpu/corruption.hpp"
+#include "health/rules/gpu/floors.hpp"
 #include "health/rules/rule.hpp"
 #include "health/rules/speed.hpp"
 #include "model/gpu_facts.hpp"
@@ -24,11 +26,6 @@ double worst(const Part& gpu, const Metric& counter, std::string_view peer = "")
     if (reading->peer.view() == peer) most = std::max(most, reading->number());
   }
   return most;
-}
-
-void corrupt(const Part& gpu, Verdicts& out, const std::string& message) {
-  out.fail(gpu, "corruption", Action::replace,
-           gpu.flag(metric::test_injected) ? message + " (an error was injected)" : message);
 }
 
 /// True if the kernels of these methods computed anything wrong.
@@ -56,8 +53,40 @@ bool judge_results(const Part& gpu, bool in_burn, Verdicts& out) {
   for (const Reading* place : gpu.find_all(metric::gemm_wrong_at)) {
     if (place->peer.view().starts_with("burn/") == in_burn) example = place->text();
   }
-  corrupt(gpu, out, fmt("silent corruption: {} {}; {}", culprit, count_of(total, "wrong value"), example));
+  fail_as_corrupt(gpu, out,
+                  fmt("silent corruption: {} {}; {}", culprit, count_of(total, "wrong value"), example));
   return true;
+}
+
+/// `test` is "gemm" or "burn" where the library did that test's work, and empty for its own figures. True if
+/// it computed anything wrong.
+bool judge_library_products(const Part& gpu, std::string_view test, Verdicts& out) {
+  bool any = false;
+  for (const Reading* checked : gpu.find_all(metric::library_checked)) {
+    const std::string_view owner = before(checked->method.view(), "/");
+    if ((owner == "gemm" || owner == "burn" ? owner : "") != test) continue;
+    double wrong = 0;
+    for (const Reading* count : gpu.find_all(metric::library_wrong)) {
+      if (count->method == checked->method && count->peer == checked->peer)
+        wrong = std::max(wrong, count->number());
+    }
+    if (wrong == 0) continue;
+    any = true;
+    const std::string products =
+        fmt("{} of the library's {} {} products", wrong, checked->number(), checked->peer.view());
+    // A library may round in its own way; a fault is not so regular.
+    if (wrong < checked->number()) {
+      fail_as_corrupt(gpu, out, fmt("silent corruption: {} were wrong", products));
+    } else if (test.empty()) {
+      out.warn(gpu, "inexact", Action::watch, products + " differ from the exact answer");
+    } else {
+      out.add(Status::unknown, gpu, "inexact", Action::configure,
+              products +
+                  " differ from the expected answer, so they prove nothing; try another version of it, or "
+                  "--skip gpu.gemm.library");
+    }
+  }
+  return any;
 }
 
 double seconds_with(const Series& reasons, uint64_t bits) {
@@ -74,7 +103,37 @@ std::optional<double> drift_of(const Series& rates) {
   return early > 0 ? std::optional(1 - (median({rates.end() - window, rates.end()}) / early)) : std::nullopt;
 }
 
-void judge_burn(const Subject& node, const Part& gpu, const Series& rates, Verdicts& out) {
+/// For a burn that nothing held back. A GEMM that suits the GPU takes it to its power limit: an H100
+/// to 99.7%.
+void judge_load(const Part& gpu, const Reading& rates, const std::string& summary, Verdicts& out) {
+  constexpr double least_share = 0.6;
+  // The driver averages the power over a second, and the first second is a lighter load.
+  constexpr ptrdiff_t rising_seconds = 2;
+  const Reading* power = gpu.find(metric::burn_power);
+  const double limit = gpu.number(metric::power_limit).value_or(0);
+  std::optional<double> share;
+  if (power != nullptr && limit > 0 && std::ssize(power->series()) > rising_seconds)
+    share = median({power->series().begin() + rising_seconds, power->series().end()}) / limit;
+  const std::string load =
+      share ? fmt("{:.0f}% of its power limit", 100 * *share) : "an unknown share of its power limit";
+  if (is_fallback_kernel(before(rates.method.view(), "/"))) {
+    out.pass(
+        gpu,
+        fmt("{}. muster has no tuned kernel for this GPU, and loaded it to {}; install {} for a full burn",
+            summary, load, gemm_library_for(gpu)));
+  } else if (share && *share < least_share) {
+    out.add(Status::unknown, gpu, "underloaded", Action::configure,
+            fmt("the burn drew only {} of {:.0f} W, so it shows little; look for a locked clock or a power "
+                "cap set "
+                "outside the GPU",
+                load, limit));
+  } else {
+    out.pass(gpu, summary);
+  }
+}
+
+void judge_burn(const Subject& node, const Part& gpu, const Reading& measured, Verdicts& out) {
+  const Series& rates = measured.series();
   const auto series = [&](const Metric& metric) {
     return gpu.find(metric) != nullptr ? gpu.find(metric)->series() : Series{0};
   };
@@ -102,9 +161,11 @@ void judge_burn(const Subject& node, const Part& gpu, const Series& rates, Verdi
   } else if (throttled || drift >= burn_drift.warn) {
     out.warn(gpu, throttled ? "slowdown" : "drift", Action::watch, throttled ? slowdown(thermal) : loss);
   } else {
-    out.pass(gpu, fmt("{} at {:.0f} W and up to {:.0f} °C with no lasting slowdown, every result right{}",
-                      duration_text(Seconds(length)), median(series(metric::burn_power)), hottest,
-                      drift_of(rates) ? "" : "; too short to judge drift"));
+    judge_load(gpu, measured,
+               fmt("{} at {:.0f} W and up to {:.0f} °C with no lasting slowdown, every result right{}",
+                   duration_text(Seconds(length)), median(series(metric::burn_power)), hottest,
+                   drift_of(rates) ? "" : "; too short to judge drift"),
+               out);
   }
   judge_speed(node, gpu, metric::burn_bf16, "sustained bf16 GEMM", out);
 }
@@ -123,9 +184,9 @@ void memory_test(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.observed.all(PartKind::gpu)) {
     const auto tested = gpu->number(metric::memory_tested);
     if (const double wrong = worst(*gpu, metric::memory_wrong); wrong > 0) {
-      corrupt(*gpu, out,
-              fmt("{} of memory read back wrong; at {}", count_of(wrong, "word"),
-                  gpu->text(metric::memory_wrong_at)));
+      fail_as_corrupt(*gpu, out,
+                      fmt("{} of memory read back wrong; at {}", count_of(wrong, "word"),
+                          gpu->text(metric::memory_wrong_at)));
     } else if (tested) {
       out.pass(gpu, fmt("{} GiB, {}% of free memory, read back right", figure(*tested),
                         figure(gpu->number(metric::memory_coverage).value_or(0))));
@@ -136,9 +197,9 @@ void memory_test(const Subject& node, Verdicts& out) {
 void bandwidth(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.gpus) {
     if (worst(*gpu, metric::copy_wrong, "memory") > 0)
-      corrupt(*gpu, out, "a copy within its memory arrived wrong");
+      fail_as_corrupt(*gpu, out, "a copy within its memory arrived wrong");
     if (worst(*gpu, metric::copy_wrong, "host") > 0)
-      corrupt(*gpu, out, "a copy to the host and back arrived wrong");
+      fail_as_corrupt(*gpu, out, "a copy to the host and back arrived wrong");
     judge_speed(node, *gpu, metric::memory_bandwidth, "memory", out);
     judge_speed(node, *gpu, metric::host_to_device, "copies from the host", out);
     judge_speed(node, *gpu, metric::device_to_host, "copies to the host", out);
@@ -147,7 +208,9 @@ void bandwidth(const Subject& node, Verdicts& out) {
 
 void gemm(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.observed.all(PartKind::gpu)) {
-    if (!judge_results(*gpu, false, out)) judge_speed(node, *gpu, metric::gemm_bf16, "bf16 GEMM", out);
+    const bool library_erred = judge_library_products(*gpu, "gemm", out);
+    if (!judge_results(*gpu, false, out) && !library_erred)
+      judge_speed(node, *gpu, metric::gemm_bf16, "bf16 GEMM", out);
     const auto checked = gpu->number(metric::gemm_sms_checked);
     if (checked && checked < gpu->number(metric::gemm_sms)) {
       out.skip(
@@ -159,17 +222,7 @@ void gemm(const Subject& node, Verdicts& out) {
 
 void gemm_library(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.gpus) {
-    for (const Reading* checked : gpu->find_all(metric::library_checked)) {
-      const double wrong = worst(*gpu, metric::library_wrong, checked->peer.view());
-      const std::string products =
-          fmt("{} of the library's {} {} products", wrong, checked->number(), checked->peer.view());
-      if (wrong >= checked->number()) {
-        // A library may round in its own way; a fault is not so regular.
-        out.warn(gpu, "inexact", Action::watch, products + " differ from the exact answer");
-      } else if (wrong > 0) {
-        corrupt(*gpu, out, fmt("silent corruption: {} were wrong", products));
-      }
-    }
+    judge_library_products(*gpu, "", out);
     judge_speed(node, *gpu, metric::library_bf16, "the library's bf16 GEMM", out);
     judge_speed(node, *gpu, metric::library_fp8, "the library's fp8 GEMM", out);
   }
@@ -178,7 +231,11 @@ void gemm_library(const Subject& node, Verdicts& out) {
 void burn(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.observed.all(PartKind::gpu)) {
     const Reading* rates = gpu->find(metric::burn_rate);
-    if (!judge_results(*gpu, true, out) && rates != nullptr) judge_burn(node, *gpu, rates->series(), out);
+    const std::array erred{judge_results(*gpu, true, out), judge_library_products(*gpu, "burn", out),
+                           judge_wrong_units(*gpu, "burn", out)};
+    // A GPU that had to be stopped is too hot whatever it computed.
+    const bool to_judge = erred == decltype(erred){} || !gpu->text(metric::burn_stopped).empty();
+    if (rates != nullptr && to_judge) judge_burn(node, *gpu, *rates, out);
   }
 }
 

@@ -77,6 +77,11 @@ constexpr int whole_number(u32 seed, u32 index) {
   return static_cast<int>((scramble(seed, index) >> 16) * 7 >> 16) - 3;
 }
 
+/// The nearest bf16 to an FP32 number, by their bits.
+constexpr u32 round_to_bf16(u32 bits) {
+  return (bits & 0x7FFFFFFFU) > 0x7F800000U ? 0x7FFFU : (bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16;
+}
+
 /// Floats that a rank sends or should receive: whole numbers, whose sums over 30,000 ranks are still exact.
 struct RankArgs {
   u64 base;
@@ -125,6 +130,8 @@ struct GemmArgs {
   u64 b;
   /// fp32, by result_index(). Compared with, or written if `owners` is set.
   u64 result;
+  /// One u64 for each lane and strip of the result.
+  u64 checksums;
   /// Where to record which SM computed each strip; zero when checking.
   u64 owners;
   u64 ledger;
@@ -159,11 +166,19 @@ struct VoteArgs {
   u64 ledger;
 };
 
-/// Counts the elements of a library's row-major bf16 product that differ from the rounded result.
+struct LibraryLedger {
+  u32 wrong_products;
+  /// The number of the latest of them.
+  u32 latest;
+};
+
+/// Compares a library's row-major bf16 product with the rounded result.
 struct CompareArgs {
   u64 product;
   u64 result;
-  u64 wrong;
+  u64 ledger;
+  /// Counts from one.
+  u32 number;
 };
 
 }  // namespace muster::kernels

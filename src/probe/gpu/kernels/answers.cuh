@@ -76,20 +76,39 @@ extern "C" __global__ void vote(const VoteArgs args) {
   }
 }
 
+/// One thread per checksum of the expected result.
+extern "C" __global__ void sum_result(const GemmArgs args) {
+  const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+  const u32* first = reinterpret_cast<const u32*>(args.result) + index / 32 * strip_elements + index % 32 * 4;
+  reinterpret_cast<u64*>(args.checksums)[index] = checksum([&](int i) { return first[i / 4 * 128 + i % 4]; });
+}
+
+__device__ inline void note_wrong_product(const CompareArgs& args) {
+  auto* ledger = reinterpret_cast<LibraryLedger*>(args.ledger);
+  if (atomicExch(&ledger->latest, args.number) != args.number) atomicAdd(&ledger->wrong_products, 1U);
+}
+
+/// One thread per 8 elements. Here `result` is an earlier product of the library's.
+extern "C" __global__ void compare_repeat(const CompareArgs args) {
+  const u32 piece = blockIdx.x * blockDim.x + threadIdx.x;
+  const uint4 now = reinterpret_cast<const uint4*>(args.product)[piece];
+  const uint4 then = reinterpret_cast<const uint4*>(args.result)[piece];
+  if (now.x != then.x || now.y != then.y || now.z != then.z || now.w != then.w) note_wrong_product(args);
+}
+
 /// One thread per 8 elements of a row.
 extern "C" __global__ void compare_product(const CompareArgs args) {
   const u32 piece = blockIdx.x * blockDim.x + threadIdx.x;
   const uint4 found = reinterpret_cast<const uint4*>(args.product)[piece];
   const u32 pairs[4] = {found.x, found.y, found.z, found.w};
-  const auto to_bf16 = [](u32 bits) { return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16; };
   u32 wrong = 0;
 #pragma unroll
   for (u32 i = 0; i < 4; ++i) {
     const u32 index = result_index(piece / (gemm_size / 8), piece % (gemm_size / 8) * 8 + i * 2);
     const uint2 exact = reinterpret_cast<const uint2*>(args.result)[index / 2];
-    wrong += pairs[i] != (to_bf16(exact.x) | to_bf16(exact.y) << 16);
+    wrong += pairs[i] != (round_to_bf16(exact.x) | round_to_bf16(exact.y) << 16);
   }
-  if (wrong != 0) atomicAdd(reinterpret_cast<u32*>(args.wrong), wrong);
+  if (wrong != 0) note_wrong_product(args);
 }
 
 }  // namespace muster::kernels

@@ -15,6 +15,17 @@ __device__ inline u32 sm_id() {
   return id % most_sms;
 }
 
+#if __CUDA_ARCH__ >= 900
+__device__ inline void await_barrier(u32 barrier, u32 phase) {
+  asm volatile(
+      "{ .reg .pred done;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+      "@!done bra again; }" ::"r"(barrier),
+      "r"(phase)
+      : "memory");
+}
+#endif
+
 struct Corner {
   u32 row;
   u32 column;
@@ -42,11 +53,36 @@ __device__ inline void note_wrong(GemmLedger* ledger, u32 sm, u32 count, u32 ind
   ledger->expected = expected;
 }
 
-/// Takes a warp's accumulators for 16 rows and `count / 2` columns. Compares every bit with the expected
-/// result, or records them if there is none yet.
+constexpr int values_per_checksum = strip_elements / 32;
+
+/// Of one lane's share of a strip. Each value has an odd weight of its own and the sum has 64 bits, so one
+/// wrong value always changes it, and several cancel about once in four billion times.
+template <typename Bits>
+__device__ __forceinline__ u64 checksum(const Bits& bits) {
+  u64 sum = 0;
+#pragma unroll
+  for (int i = 0; i < values_per_checksum; ++i) sum += u64{bits(i)} * (scramble(1, i) | 1U);
+  return sum;
+}
+
+/// What a lane's `count` accumulators should add up to. Reading these takes a sixteenth of the traffic that
+/// the expected result would, and at the power limit that traffic costs speed.
 template <int count>
-__device__ __forceinline__ void settle(const float (&sums)[count], const GemmArgs& args, u32 row,
-                                       u32 column) {
+struct Checksums {
+  u64 of_strip[count / values_per_checksum];
+
+  __device__ __forceinline__ Checksums(const GemmArgs& args, u32 row, u32 column) {
+    const u64* first = reinterpret_cast<const u64*>(args.checksums) + result_index(row, column) / strip_elements * 32;
+#pragma unroll
+    for (int i = 0; i < count / values_per_checksum; ++i) of_strip[i] = first[i * 32 + threadIdx.x % 32];
+  }
+};
+
+/// Takes a warp's accumulators for 16 rows and `count / 2` columns. Checks every bit of them, or records them
+/// if there is no expected result yet.
+template <int count>
+__device__ __forceinline__ void settle(const float (&sums)[count], const Checksums<count>& checksums,
+                                       const GemmArgs& args, u32 row, u32 column) {
   auto* ledger = reinterpret_cast<GemmLedger*>(args.ledger);
   const u32 lane = threadIdx.x % 32;
   const u32 start = result_index(row, column);
@@ -64,20 +100,18 @@ __device__ __forceinline__ void settle(const float (&sums)[count], const GemmArg
     return;
   }
 
-  u32 difference = 0;
+  u64 difference = 0;
 #pragma unroll
-  for (int i = 0; i < count; i += 4) {
-    const uint4 expected = __ldcs(result + i * 8);
-    difference |= (bits(i) ^ expected.x) | (bits(i + 1) ^ expected.y) | (bits(i + 2) ^ expected.z) |
-                  (bits(i + 3) ^ expected.w);
+  for (int strip = 0; strip < count / values_per_checksum; ++strip) {
+    difference |= checksums.of_strip[strip] ^ checksum([&](int i) { return bits(strip * values_per_checksum + i); });
   }
   if (difference == 0) return;
 
-  // If this second look finds nothing, the first read was the error, which still counts.
+  // If every value is right, the error was in the checksum, which still counts.
   u32 wrong = 0;
   u32 offset = 0;
   u32 found = bits(0);
-  u32 wanted = bits(0) ^ difference;
+  u32 wanted = bits(0);
 #pragma unroll
   for (int i = 0; i < count; ++i) {
     const u32 expected = reinterpret_cast<volatile u32*>(result)[i / 4 * 128 + i % 4];

@@ -29,15 +29,6 @@ struct Ring {
   }
 };
 
-__device__ inline void wait(u32 barrier, u32 phase) {
-  asm volatile(
-      "{ .reg .pred done;\n"
-      "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-      "@!done bra again; }" ::"r"(barrier),
-      "r"(phase)
-      : "memory");
-}
-
 /// Tells both blocks of the cluster that this warpgroup has finished with a stage.
 __device__ inline void release(u32 barrier) {
   const u32 block = threadIdx.x % 128;
@@ -93,7 +84,7 @@ __device__ __forceinline__ void fetch(const HopperGemmArgs& args, Ring ring) {
   for (u32 work = blockIdx.x / 2; work < args.gemm.rounds * cluster_tiles; work += gridDim.x / 2) {
     const Corner corner = corner_of(work, args.gemm);
     for (u32 step = 0; step < steps; ++step, ring.advance()) {
-      wait(ring.empty(), ring.phase ^ 1);
+      await_barrier(ring.empty(), ring.phase ^ 1);
       asm volatile(
           "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
           "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%2], [%3, {%4, %5}], "
@@ -104,14 +95,6 @@ __device__ __forceinline__ void fetch(const HopperGemmArgs& args, Ring ring) {
           "r"(ring.b() + rank * half_bytes), "l"(&args.b), "r"(corner.column + rank * tile_rows),
           "h"(static_cast<unsigned short>(3))
           : "memory");
-
-      // Over the last steps, bring the expected result into L2, 16 rows at a time.
-      const u32 strip = step - (steps - 16);
-      if (strip < 16 && strip % 2 == 0) {
-        const u64 expected = args.gemm.result + u64{4} * result_index(corner.row + strip * 8, corner.column);
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(expected),
-                     "n"(16 * tile_columns * 4));
-      }
     }
   }
 }
@@ -121,10 +104,13 @@ __device__ __forceinline__ void compute(const GemmArgs& args, Ring ring) {
   float sums[128] = {};
   u32 strips = 0;
   for (u32 work = blockIdx.x / 2; work < args.rounds * cluster_tiles; work += gridDim.x / 2) {
+    const Corner corner = corner_of(work, args);
+    // Fetched now, so that the tensor cores need not wait for them afterwards.
+    const Checksums<128> wanted(args, corner.row + warp * 16, corner.column);
     u32 previous = 0;
 #pragma unroll 1
     for (u32 step = 0; step < steps; ++step, ring.advance()) {
-      wait(ring.full(), ring.phase);
+      await_barrier(ring.full(), ring.phase);
       const u64 a = descriptor(ring.a() + warp / 4 * (half_bytes / 2));
       const u64 b = descriptor(ring.b());
       asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
@@ -141,8 +127,7 @@ __device__ __forceinline__ void compute(const GemmArgs& args, Ring ring) {
     for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
     release(previous);
 
-    const Corner corner = corner_of(work, args);
-    settle(sums, args, corner.row + warp * 16, corner.column);
+    settle(sums, wanted, args, corner.row + warp * 16, corner.column);
     strips += 16 * tile_columns / strip_elements;
   }
   count_strips(args, strips);

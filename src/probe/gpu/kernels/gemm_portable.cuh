@@ -93,8 +93,11 @@ extern "C" __global__ void __launch_bounds__(threads, 1) gemm_portable(const Gem
       multiply(sums, buffer + warp_row * 4, buffer + (tile_rows + warp_column) * 4, threadIdx.x % 32);
     }
 #pragma unroll
-    for (u32 m = 0; m < 4; ++m)
-      settle(sums[m], args, corner.row + warp_row + m * 16, corner.column + warp_column);
+    for (u32 m = 0; m < 4; ++m) {
+      const u32 row = corner.row + warp_row + m * 16;
+      const u32 column = corner.column + warp_column;
+      settle(sums[m], Checksums<32>(args, row, column), args, row, column);
+    }
     strips += 4;
   }
   count_strips(args, strips);
