@@ -105,8 +105,8 @@ struct CheckArguments {
     if ((level == Level::quick && injection.any()) || (level == Level::burn && injection.memory >= 0))
       throw InputError("--inject names a test that this level does not run; use `muster check`");
     const Selection& selection = probe.standards.selection;
-    const bool tests_units = level == Level::burn ? burn_tests_units(selection)
-                                                  : selection.wants(check_id::gpu_units);
+    const bool tests_units =
+        level == Level::burn ? burn_tests_units(selection) : selection.wants(check_id::gpu_units);
     if (!injection.unit.empty() && !tests_units)
       throw InputError("--inject names a unit, but --only or --skip leaves gpu.units out");
     if (drained_exit_code && !drain) throw InputError("--drained-exit-code goes with --drain");

@@ -18,7 +18,9 @@ inline constexpr auto gpu_unit_names = std::to_array<std::string_view>(
      "l1",          "l2",          "async-copy",     "bulk-copy"});
 
 /// A burn takes the GPU through them too, whatever `--only` names.
-inline bool burn_tests_units(const Selection& selection) { return !contains(selection.skip, check_id::gpu_units); }
+inline bool burn_tests_units(const Selection& selection) {
+  return !contains(selection.skip, check_id::gpu_units);
+}
 
 // The method of each is the test that made it, "units" or "burn". That of a text is its peer.
 namespace metric {

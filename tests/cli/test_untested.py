@@ -61,7 +61,10 @@ def test_a_withheld_kernel_log_only_warns_if_the_error_counts_were_read(machine,
 @pytest.mark.parametrize(
     ("expectation", "words"),
     [
-        ("{reading: gpu.gemm.bf16, method: wgmma/whole, floor: 900}", "it was measured by wgmma/whole-8192/0.25s+1.25s"),
+        (
+            "{reading: gpu.gemm.bf16, method: wgmma/whole, floor: 900}",
+            "it was measured by wgmma/whole-8192/0.25s+1.25s",
+        ),
         ("{reading: ib.loopback, method: rdma-write/1MiB, floor: 300}", "that speed was not measured"),
     ],
 )

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "model/gpu_units.hpp"
 #include "health/repair/inventory.hpp"
 #include "health/repair/stated_speed.hpp"
 #include "health/rules/checks.hpp"
+#include "model/gpu_units.hpp"
 #include "model/metrics.hpp"
 #include "model/storage.hpp"
 #include "util/format.hpp"
@@ -180,8 +180,7 @@ class Retest {
   /// A burn checks every result of the same GEMM and the same units, for longer.
   bool is_part_of_a_burn() const {
     const std::string_view check = failed_.check.view();
-    return check == check_id::gpu_gemm ||
-           (check == check_id::gpu_units && burn_tests_units(run_.selection));
+    return check == check_id::gpu_gemm || (check == check_id::gpu_units && burn_tests_units(run_.selection));
   }
 
   bool burn_stands_in() const {

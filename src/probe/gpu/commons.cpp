@@ -41,7 +41,8 @@ UnitTables GpuCommons::unit_tables(uint32_t seed) const {
                     std::vector<uint32_t>(unit_tests().size() * places_in_a_table)};
   const auto pieces = pieces_of(tables);
   set_lock(tables_, F_SETLKW, F_WRLCK);
-  if (std::cmp_not_equal(preadv(tables_.get(), pieces.data(), pieces.size(), 0), pieces[0].iov_len + pieces[1].iov_len)) {
+  if (std::cmp_not_equal(preadv(tables_.get(), pieces.data(), pieces.size(), 0),
+                         pieces[0].iov_len + pieces[1].iov_len)) {
     tables = make_unit_tables(seed);
     // If this fails, the next process works them out again.
     std::ignore = pwritev(tables_.get(), pieces_of(tables).data(), pieces.size(), 0);

@@ -22,8 +22,8 @@ struct GemmTiming {
   }
 };
 
-// A GPU finds the clock that its power limit allows in a tenth of a second. Even then the clock dips by up to a
-// quarter, about once a second, so a shorter measurement would depend on how much of a dip it held.
+// A GPU finds the clock that its power limit allows in a tenth of a second. Even then the clock dips by up to
+// a quarter, about once a second, so a shorter measurement would depend on how much of a dip it held.
 constexpr GemmTiming full_timing{0.25, 1.25};
 constexpr GemmTiming library_timing{0.1, 0.25};
 

@@ -25,7 +25,8 @@ void report_error(const GpuError& error, std::string_view check, const GpuChoice
 }
 
 bool tests_units(const CheckRequest& request) {
-  return request.stress == Level::burn ? burn_tests_units(request.selection) : request.selection.wants(check_id::gpu_units);
+  return request.stress == Level::burn ? burn_tests_units(request.selection)
+                                       : request.selection.wants(check_id::gpu_units);
 }
 
 void run_tests(const GpuUnderTest& gpu, std::string_view& check) {
@@ -44,17 +45,19 @@ void run_tests(const GpuUnderTest& gpu, std::string_view& check) {
   run(check_id::gpu_units, "the tests of its units", standard, test_units);
   bool copied = !standard || !gpu.request.selection.wants(check_id::gpu_bandwidth);
   const auto copy_with_host = [&] {
-    run(check_id::gpu_bandwidth, "a copy to or from the host", !std::exchange(copied, true), test_host_bandwidth);
+    run(check_id::gpu_bandwidth, "a copy to or from the host", !std::exchange(copied, true),
+        test_host_bandwidth);
   };
   // The copy engines work beside the SMs, so the copies take no time of their own.
   const SideTask copies{.can_start = [&] { return !copied && gpu.commons.try_turn(); },
-                        .run = [&] {
-    gpu.device.use_queue(Queue::side);
-    copy_with_host();
-    gpu.device.use_queue(Queue::main);
-    check = check_id::gpu_gemm;
-    gpu.out.doing(check, "the GEMM");
-  }};
+                        .run =
+                            [&] {
+                              gpu.device.use_queue(Queue::side);
+                              copy_with_host();
+                              gpu.device.use_queue(Queue::main);
+                              check = check_id::gpu_gemm;
+                              gpu.out.doing(check, "the GEMM");
+                            }};
   run(check_id::gpu_gemm, "the GEMM", standard, [&](const auto& it) { test_gemm(it, copies); });
   copy_with_host();
   run(check_id::ib_gpudirect, "RDMA from its memory", standard, test_gpudirect);
@@ -63,7 +66,8 @@ void run_tests(const GpuUnderTest& gpu, std::string_view& check) {
   run(check_id::gpu_burn, "the burn", level >= Level::burn, burn);
 }
 
-void stress_gpu(const CheckRequest& request, const GpuChoice& choice, const GpuCommons& commons, Reporter& out) {
+void stress_gpu(const CheckRequest& request, const GpuChoice& choice, const GpuCommons& commons,
+                Reporter& out) {
   catch_interrupts();
   std::string_view check = check_id::gpu_stress;
   try {
@@ -77,12 +81,15 @@ void stress_gpu(const CheckRequest& request, const GpuChoice& choice, const GpuC
     out.doing(check, fmt("starting {}", vendor.runtime_name));
     vendor.show_only(root, {choice});
     // The CPU works out its answers while the driver starts.
-    const std::shared_future tables = std::async(tests_units(request) ? std::launch::async : std::launch::deferred,
-         [&] { return commons.unit_tables(static_cast<uint32_t>(request.seed)); }).share();
+    const std::shared_future tables =
+        std::async(tests_units(request) ? std::launch::async : std::launch::deferred, [&] {
+          return commons.unit_tables(static_cast<uint32_t>(request.seed));
+        }).share();
     const auto device = vendor.open_device(root, choice.key);
     run_tests({request, choice.key, choice.label, *device, [&] { return monitor->vitals(); },
                monitor->temperature_limit(), monitor->memory_temperature_limit(),
-               [&] { return monitor->link_speed(); }, out, commons, tables}, check);
+               [&] { return monitor->link_speed(); }, out, commons, tables},
+              check);
   } catch (const GpuError& error) {
     report_error(error, check, choice, request.stress, out.seen);
   }

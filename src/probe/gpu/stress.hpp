@@ -9,7 +9,6 @@
 
 namespace muster::probe {
 
-
 ProbeJobs gpu_jobs(const CheckRequest& request, const GpuCommons& commons);
 /// Leaves out the GPUs whose own job did not finish.
 ProbeJobs peer_jobs(const CheckRequest& request, const Strings& unfinished);

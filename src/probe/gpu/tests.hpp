@@ -5,9 +5,9 @@
 #include <future>
 
 #include "model/request.hpp"
+#include "probe/gpu/commons.hpp"
 #include "probe/gpu/device.hpp"
 #include "probe/gpu/monitor.hpp"
-#include "probe/gpu/commons.hpp"
 #include "probe/job.hpp"
 #include "util/files.hpp"
 

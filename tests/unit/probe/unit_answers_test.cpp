@@ -9,7 +9,7 @@
 #include "probe/gpu/cpu_math.hpp"
 #include "probe/gpu/unit_catalogue.hpp"
 
-namespace muster::probe {
+namespace muster::probe::unit_answers_test {
 namespace {
 
 constexpr kernels::Format fp16 = kernels::Fp16::format();
@@ -112,4 +112,4 @@ TEST(Signature, ChangesWithAnyOneWrongResult) {
 }
 
 }  // namespace
-}  // namespace muster::probe
+}  // namespace muster::probe::unit_answers_test
