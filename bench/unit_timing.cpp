@@ -1,6 +1,7 @@
 // Runs each of muster's kernels in one process, where a profiler or compute-sanitizer can follow them, and
-// prints how long each test of a unit took. With ROWS, each test stops after so many rows of operands. Usage:
-// bench-units PCI_ADDRESS [ROWS]
+// prints how long each test of a unit took. With ROWS, each test stops after so many rows of operands. With a
+// single row, the GEMM is left out too, since it is too slow under racecheck.
+// Usage: bench-units PCI_ADDRESS [ROWS]
 
 #include <cstdio>
 

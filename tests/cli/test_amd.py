@@ -61,7 +61,7 @@ def test_the_library_does_the_work_where_there_is_one(machine, radeons, missing,
 def test_a_wrong_product_of_the_library_fails_the_gpu_unless_all_are_wrong(machine, radeons, every, status):
     radeons(1, {"library_errs_every": every})
     assert ("gpu.gemm", status) in {(check, found) for found, check, _ in standard(machine).problems}
-    assert burn(machine).finding("gpu.burn", "gpu0")["status"] == status
+    assert set(burn(machine).problems) == {(status, "gpu.burn", "gpu0")}
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,7 @@ def test_a_card_without_kernels_is_not_stressed_unless_it_passes_for_another(mac
 @pytest.mark.parametrize(
     ("settings", "status", "check", "words"),
     [
-        ({"1.tflops": 15}, "fail", "gpu.gemm", "25% below the median of 3 like GPUs"),
-        ({"1.library_tflops": 70}, "fail", "gpu.gemm.library", "30% below"),
+        ({"1.bad_kernel": "unit_fp16", "1.bad_unit_sm": 9}, "fail", "gpu.units", "SM 9 computed"),
         ({"1.bad_sm": 37}, "fail", "gpu.gemm", "SM 37 computed"),
         ({"1.stuck_word": 2000000}, "fail", "gpu.memory", f"offset {8 * 2000000:#x}"),
         ({"1.verify_pattern": 214}, "fail", "gpu.stress", "HIP error 214"),
@@ -121,11 +120,18 @@ def test_a_burn_goes_by_the_hot_spot(machine, radeons):
     assert any("at 280 W and up to 61 °C" in finding["message"] for finding in result.findings)
 
 
+def test_a_slow_card_is_slow_in_both_figures_of_the_library(machine, radeons):
+    radeons(3, {"1.library_tflops": 70})
+    result = standard(machine, "--only", "gpu.gemm")
+    assert result.problems == [("fail", "gpu.gemm", "gpu1"), ("fail", "gpu.gemm.library", "gpu1")]
+    assert "30% below the median of 3 like GPUs" in result.finding("gpu.gemm", "gpu1")["message"]
+
+
 def test_deep_adds_patterns_and_a_burn(machine, radeons):
     radeons(1)
     result = machine.check("--duration", "8", level="deep")
     assert (result.problems, result.readings("gpu.memory.tested")[0]["method"]) == ([], "16-patterns")
-    assert result.readings("gpu.burn.bf16")[0]["method"].startswith("fma/random")
+    assert result.readings("gpu.burn.bf16")[0]["method"].startswith("rocblas-4.2/random")
 
 
 def test_collectives_go_through_rccl(tmp_path, machine, radeons):

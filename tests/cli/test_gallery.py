@@ -68,6 +68,8 @@ def lost_speeds(design):
     """The same, with the check that measures the speed."""
     checks = {"tflops": "gpu.gemm", "library_tflops": "gpu.gemm", "memory_gbs": "gpu.bandwidth"}
     checks |= {"host_gbs": "gpu.bandwidth"}
+    if "library_tflops" in design.settings:
+        del checks["tflops"]  # The library does the timed work.
     if design.gpus > 1:
         checks |= {"peer_gbs": "nvlink.bandwidth", "nccl_gbs": "nvlink.allreduce"}
     harms = [(halve(key, design.settings[key]), design.gpus, checks[key]) for key in checks if key in design.settings]
