@@ -41,9 +41,9 @@ def test_all_eight_are_tested_and_keep_their_names(machine, gpus):
         ({"1.garbles_host": 1}, "fail", "gpu.bandwidth", "to the host and back arrived wrong"),
         ({"1.stuck_word": 2000000}, "fail", "gpu.memory", f"offset {8 * 2000000:#x}"),
         ({"1.uncorrected_by_load": 1}, "fail", "gpu.ecc", "1 uncorrected"),
-        ({"1.verify_pattern": 214}, "fail", "gpu.stress", "during gpu.memory"),
+        ({"1.verify_pattern": 214}, "fail", "gpu.stress", "during gpu.bandwidth"),
         ({"1.idle_kernel": "gemm_wgmma"}, "unknown", "gpu.gemm", "did not compute"),
-        ({"1.idle_kernel": "verify_pattern"}, "unknown", "gpu.memory", "did not verify"),
+        ({"1.idle_kernel": "verify_pattern"}, "unknown", "gpu.bandwidth", "did not verify"),
         ({"1.crash": "gemm_wgmma"}, "unknown", "gpu.gemm", "crashed in the GEMM"),
         (
             {"1.cuModuleLoadData": 200},
