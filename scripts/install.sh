@@ -36,12 +36,13 @@ apt_install() {
 
 # NVRTC compiles the kernels; the tests' fakes are built against the headers.
 install_cuda() {
-  [[ -e $build/wheels/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 ]] && return
+  cmp -s "$here/cuda-requirements.txt" "$build/wheels/installed.txt" && return
   apt_install python3-pip
-  echo "Getting NVIDIA's CUDA 12 wheels into $build/wheels" >&2
+  echo "Getting NVIDIA's wheels into $build/wheels" >&2
   rm -rf "$build/wheels" "$build/wheels.part"
   if /usr/bin/python3 -m pip install --quiet --disable-pip-version-check --no-deps --only-binary=:all: \
     --target "$build/wheels.part" --requirement "$here/cuda-requirements.txt" >&2; then
+    cp "$here/cuda-requirements.txt" "$build/wheels.part/installed.txt"
     mv "$build/wheels.part" "$build/wheels"
   else
     could_not_get "NVIDIA's set of wheels"

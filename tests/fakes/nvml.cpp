@@ -92,15 +92,15 @@ std::optional<double> nvlink_field(int gpu, const nvmlFieldValue_t& field) {
 }
 
 std::optional<double> slowdown_field(int gpu, unsigned id) {
-  // These headers are those of driver 575. Later ones start at 269.
+  // The header of driver 575 numbers them from 251.
   const int branch = std::stoi(scenario::text(-1, "driver", "580"));
-  const unsigned moved = branch >= 580 ? 269 - NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN : 0;
+  const unsigned moved = branch < 580 ? NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN - 251 : 0;
   static const std::map<unsigned, const char*> times{
       {NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN, "thermal_seconds"},
       {NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN, "hardware_thermal_seconds"},
       {NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, "brake_seconds"}};
-  if (branch < 575 || !times.contains(id - moved)) return std::nullopt;
-  return 1e9 * number(gpu, times.at(id - moved));
+  if (branch < 575 || !times.contains(id + moved)) return std::nullopt;
+  return 1e9 * number(gpu, times.at(id + moved));
 }
 
 std::optional<double> value_of(int gpu, const nvmlFieldValue_t& field) {
@@ -337,9 +337,8 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t d, unsigned link, nvmlEnableS
 }
 
 nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t* out) {
-  // Version 3 is newer than these headers. It adds one byte, the summary, which is padded to four.
-  const bool summed =
-      out->version == ((sizeof *out + 4) | 3U << 24) && whole(d->index, "fabric_summary") != 0;
+  // Only version 3 has the summary.
+  const bool summed = out->version == nvmlGpuFabricInfo_v3 && whole(d->index, "fabric_summary") != 0;
   if (out->version != nvmlGpuFabricInfo_v2 && !summed) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   return answer(d, __func__, [&](int gpu) {
     out->state =
@@ -348,7 +347,7 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t* o
     std::memset(out->clusterUuid, static_cast<int>(whole(gpu, "cluster")), sizeof out->clusterUuid);
     out->cliqueId = whole(gpu, "clique");
     out->healthMask = whole(gpu, "fabric_health");
-    if (summed) *reinterpret_cast<unsigned char*>(out + 1) = whole(gpu, "fabric_summary");
+    if (summed) out->healthSummary = static_cast<unsigned char>(whole(gpu, "fabric_summary"));
   });
 }
 
@@ -360,14 +359,14 @@ nvmlReturn_t nvmlDeviceGetPlatformInfo(nvmlDevice_t d, nvmlPlatformInfo_t* out) 
   });
 }
 
-// These two are newer than the header. The first takes a version and two flags.
-extern "C" nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, unsigned* status) {
-  if (status[0] != (12 | 1U << 24)) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-  return give(d, __func__, &status[1], "channel_repair", 0);
+nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, nvmlRepairStatus_t* status) {
+  if (status->version != nvmlRepairStatus_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return give(d, __func__, &status->bChannelRepairPending, "channel_repair", 0);
 }
 
-extern "C" nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d, unsigned* flag) {
-  return give(d, __func__, flag, "unrepairable", 0);
+nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d,
+                                                    nvmlUnrepairableMemoryStatus_v1_t* status) {
+  return give(d, __func__, &status->bUnrepairableMemory, "unrepairable", 0);
 }
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t* fields) {
