@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "util/clock.hpp"
 #include "util/json.hpp"
@@ -63,6 +64,13 @@ class Object {
     for (const Element item : list) visit(Object(item));
   }
 
+  template <typename Visit>
+  void each_field(const Visit& visit) const {
+    simdjson::dom::object fields;
+    if (source_.get(fields) != simdjson::SUCCESS) return;
+    for (const auto field : fields) visit(field.key, field.value);
+  }
+
  private:
   Element source_;
 };
@@ -92,8 +100,59 @@ Value value_from(const std::optional<Element>& value) {
   return series;
 }
 
+/// Readings are most of a run, so their fields are found in one pass.
+struct ReadingFields {
+  explicit ReadingFields(const Object& reading) {
+    reading.each_field([this](std::string_view key, const Element& field) {
+      if (key == "value") {
+        value = field;
+      } else if (std::string_view* const place = place_of(key); place != nullptr) {
+        if (field.get(*place) != simdjson::SUCCESS) *place = "";
+      }
+    });
+  }
+
+  std::string_view* place_of(std::string_view key) {
+    if (key == "name") return &name;
+    if (key == "unit") return &unit;
+    if (key == "kind") return &kind;
+    if (key == "component") return &component;
+    if (key == "component_id") return &component_id;
+    if (key == "time") return &time;
+    if (key == "method") return &method;
+    return key == "peer" ? &peer : nullptr;
+  }
+
+  std::string_view name;
+  std::string_view unit;
+  std::string_view kind;
+  std::string_view component;
+  std::string_view component_id;
+  std::string_view time;
+  std::string_view method;
+  std::string_view peer;
+  std::optional<Element> value;
+};
+
+/// The metrics met so far, by name.
+using MetricCache = std::unordered_map<std::string_view, const Metric*>;
+
+const Metric& metric_of(const ReadingFields& r, MetricCache& cache) {
+  const auto known = cache.find(r.name);
+  if (known != cache.end() && known->second->unit == r.unit && name_of(known->second->kind) == r.kind)
+    return *known->second;
+  const Metric& metric = intern(
+      {printable(r.name), printable(r.unit), saved_name<ReadingKind>(r.kind, "kind", ReadingKind::gauge)});
+  cache[metric.name] = &metric;
+  return metric;
+}
+
+Symbol symbol_from(std::string_view text) { return text.empty() ? Symbol() : Symbol(printable(text)); }
+
 class NodeBuilder {
  public:
+  explicit NodeBuilder(MetricCache& metrics) : metrics_(metrics) {}
+
   Node build(const Object& source) {
     node_ = {.name = source.text("name"), .profile = source.text("profile")};
     if (node_.name.empty()) throw InputError("it has no name");
@@ -136,21 +195,19 @@ class NodeBuilder {
     return *part;
   }
 
-  void add_reading(const Object& r) {
-    const std::string_view kind = r.raw("kind");
-    if (kind == "event") return node_.observed.events.push_back(event_from(r));
-    if (const std::string_view time = r.raw("time"); time != latest_time_) {
-      latest_time_ = time;
-      seconds_ = parse_iso_time(time).value_or(0);
+  void add_reading(const Object& source) {
+    const ReadingFields r(source);
+    if (r.kind == "event") return node_.observed.events.push_back(event_from(source));
+    if (r.time != latest_time_) {
+      latest_time_ = r.time;
+      seconds_ = parse_iso_time(r.time).value_or(0);
     }
-    const std::string name = r.text("name");
-    const std::string unit = r.text("unit");
-    const Metric& metric = intern({name, unit, saved_name<ReadingKind>(kind, "kind", ReadingKind::gauge)});
-    part_named({r.raw("component"), r.raw("component_id")})
-        .readings.push_back(
-            {&metric, value_from(r.find("value")), r.text("method"), r.text("peer"), seconds_});
+    part_named({r.component, r.component_id})
+        .readings.push_back({&metric_of(r, metrics_), value_from(r.value), symbol_from(r.method),
+                             symbol_from(r.peer), seconds_});
   }
 
+  MetricCache& metrics_;
   Node node_;
   std::map<PartName, Part*> parts_;
   PartName latest_name_;
@@ -164,6 +221,7 @@ class NodeBuilder {
 
 struct SavedNodeReader::Parser {
   simdjson::dom::parser json;
+  saved_node::MetricCache metrics;
 };
 
 SavedNodeReader::SavedNodeReader() : parser_(std::make_unique<Parser>()) {}
@@ -177,7 +235,7 @@ Node SavedNodeReader::read(const std::string& json, size_t position) {
       const std::string plain = json_text(parse_json_object(json));
       if (parser_->json.parse(plain).get(root) != simdjson::SUCCESS) throw InputError("its JSON is damaged");
     }
-    return saved_node::NodeBuilder().build(saved_node::Object(root));
+    return saved_node::NodeBuilder(parser_->metrics).build(saved_node::Object(root));
   } catch (const InputError& error) {
     throw InputError(fmt("node {} of this run: {}", position, error.what()));
   }

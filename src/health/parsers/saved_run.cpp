@@ -63,24 +63,42 @@ class RunSplitter {
  private:
   static constexpr int deepest = 64;
   static constexpr int node_depth = 3;
+  static constexpr size_t stride = 16;
 
   /// The place of the next bracket outside a string, or the block's size.
   size_t next_bracket(std::string_view block, size_t at) {
     if (std::exchange(escaped_, false)) ++at;
-    bool in_string = in_string_;
-    for (; at < block.size(); ++at) {
-      const char c = block[at];
-      if (c == '"') {
-        in_string = !in_string;
-      } else if (in_string) {
-        if (c == '\\') ++at;
-      } else if (c == '{' || c == '}' || c == '[' || c == ']') {
-        break;
+    while (at < block.size()) {
+      while (at + stride <= block.size() && pass_over(block.data() + at)) at += stride;
+      for (const size_t end = std::min(at + stride, block.size()); at < end; ++at) {
+        const char c = block[at];
+        in_string_ = in_string_ != (c == '"');
+        if (!is_special(c)) continue;
+        if (in_string_ && c == '\\') ++at;
+        if (!in_string_ && c != '\\') return at;
       }
     }
-    in_string_ = in_string;
     escaped_ = at > block.size();
-    return std::min(at, block.size());
+    return block.size();
+  }
+
+  /// A bracket or a backslash. Square brackets differ from braces in one bit.
+  static bool is_special(char c) {
+    const auto folded = static_cast<char>(c | ' ');
+    return (static_cast<unsigned>(folded == '{') | static_cast<unsigned>(folded == '}') |
+            static_cast<unsigned>(c == '\\')) != 0;
+  }
+
+  /// Takes `stride` bytes at once if none is special. It has no branches, so that it is vectorised.
+  bool pass_over(const char* bytes) {
+    uint8_t specials = 0;
+    uint8_t quotes = 0;
+    for (size_t at = 0; at < stride; ++at) {
+      specials += static_cast<uint8_t>(is_special(bytes[at]));
+      quotes += static_cast<uint8_t>(bytes[at] == '"');
+    }
+    if (specials == 0) in_string_ = in_string_ != (quotes % 2 == 1);
+    return specials == 0;
   }
 
   void keep(std::string_view text) {
