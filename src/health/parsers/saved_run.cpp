@@ -1,7 +1,9 @@
 // A run that muster wrote with --format json.
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "health/parsers/nccl/trial_json.hpp"
 #include "health/parsers/readers.hpp"
@@ -11,6 +13,7 @@
 #include "util/format.hpp"
 #include "util/host_list.hpp"
 #include "util/json.hpp"
+#include "util/parallel.hpp"
 
 namespace muster::health {
 namespace {
@@ -30,7 +33,7 @@ std::vector<Finding> read_findings(const Json& owner) {
   return findings;
 }
 
-/// Cuts the nodes out of a run's text as it arrives, so that only one of them is ever held as JSON.
+/// Cuts the nodes out of a run's text as it arrives, so that only a few are ever held as JSON.
 class RunSplitter {
  public:
   /// The run's object starts at byte `start`.
@@ -54,6 +57,22 @@ class RunSplitter {
       }
     }
     keep(block.substr(from));
+  }
+
+  /// Parses the nodes that are waiting, on several threads if they are many.
+  void read_batch() {
+    constexpr size_t least_per_thread = size_t{1} << 20;
+    const size_t threads = std::clamp<size_t>(
+        std::min<size_t>(std::thread::hardware_concurrency(), batch_bytes_ / least_per_thread), 1,
+        readers_.size());
+    const size_t first = nodes.size();
+    nodes.resize(first + batch_.size());
+    at_once(threads, threads, [&](size_t thread) {
+      for (size_t at = thread; at < batch_.size(); at += threads)
+        nodes[first + at] = readers_[thread].read(batch_[at], first + at + 1);
+    });
+    batch_.clear();
+    batch_bytes_ = 0;
   }
 
   /// The text outside the nodes, with a zero in the place of each.
@@ -124,13 +143,19 @@ class RunSplitter {
   void close() {
     ended_ = depth_ <= 0;
     if (!std::exchange(in_node_, false)) return;
-    if (nodes.size() == most_hosts) throw InputError(fmt("it has more than {} nodes", most_hosts));
-    nodes.push_back(reader_.read(node_, nodes.size() + 1));
-    node_.clear();
+    if (nodes.size() + batch_.size() == most_hosts)
+      throw InputError(fmt("it has more than {} nodes", most_hosts));
     rest += '0';
+    batch_bytes_ += node_.size();
+    batch_.push_back(node_);
+    node_.clear();
+    constexpr size_t full_batch = size_t{16} << 20;
+    if (batch_bytes_ >= full_batch) read_batch();
   }
 
-  SavedNodeReader reader_;
+  std::array<SavedNodeReader, 4> readers_;
+  Strings batch_;
+  size_t batch_bytes_ = 0;
   std::string node_;
   size_t to_skip_;
   size_t bytes_ = 0;
@@ -197,6 +222,7 @@ std::optional<Diagnosis> read_diagnosis(const Json& root) {
 }
 
 Evidence evidence_of_run(RunSplitter& splitter) {
+  splitter.read_batch();
   const Json root = parse_json_object(splitter.rest);
   const double format = number_in(root, "format");
   if (format != Run::format)
