@@ -178,7 +178,7 @@ Command burn_command() {
 
 Command judge_command() {
   return make_command<JudgeArguments>(
-      "judge", "Apply the same rules to nvidia-smi -q, kernel logs, ibstat, DCGM, nccl-tests or a saved run",
+      "judge", "Apply the same rules to kernel logs, other tools' output, archives of them or a saved run",
       {"nvidia-smi -q -x | muster judge -", "muster judge dmesg.txt /var/log/kern.log.2.gz",
        "muster judge ibstat.txt --profile nd-h100-v5", "muster judge pairwise-logs/"});
 }

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 
 #include "cli/command.hpp"
@@ -35,14 +34,6 @@ int main(int count, char** values) try {
                    allow_command()},
   };
   program.commands.push_back(help_command(program));
-  // --format is another name for --emit, so "--emit --format json" can mean only one thing.
-  const auto is_emit_format = [](std::string_view one, std::string_view next) {
-    return one == "--emit" && before(next, "=") == "--format";
-  };
-  if (count > 1 && std::string_view(values[1]) == "topology") {
-    char** const bare = std::adjacent_find(values, values + count, is_emit_format);
-    if (bare != values + count) count = static_cast<int>(std::copy(bare + 1, values + count, bare) - values);
-  }
   return dispatch(program, count, values);
 } catch (const muster::InputError& error) {
   return complain(error, 2);

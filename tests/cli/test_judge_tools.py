@@ -233,7 +233,6 @@ def test_a_profile_holds_these_reports_to_its_figures():
 def test_iblinkinfo_gives_a_topology():
     result = muster("topology", "--from=-", "--emit=json", stdin=seed(LINKS))
     assert (result.code, [host["name"] for host in result.run["hosts"]]) == (0, ["n1", "n2", "n3"])
-    assert muster("topology", "--from=-", "--emit", "--format", "json", stdin=seed(LINKS)).out == result.out
     assert muster("topology", "--from=-", stdin=seed(LINKS, ("Active/", "Armed/"))).code == 3
     assert muster("topology", "--from=-", stdin=seed(LINKS)[:-140]).code == 2
 
