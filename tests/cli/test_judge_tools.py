@@ -76,6 +76,8 @@ def test_a_faulty_report_as_people_save_it(kind):
     savings = SAVINGS | {
         "indented": lambda text: "".join(f"    {line}\n" for line in text.splitlines()).encode(),
         "tabs as spaces": lambda text: text.expandtabs().encode(),
+        "quoted": lambda text: "".join(f"> {line}\n" for line in text.splitlines()).encode(),
+        "fenced in a chat": lambda text: f"```{text.rstrip()}```\n".encode(),
         "pdsh": lambda text: "".join(f"gpu07: {line}\n" for line in text.splitlines()).encode(),
     }
     for name, save in savings.items():
@@ -106,6 +108,16 @@ def test_a_report_that_is_cut_does_not_pass(name, last_words):
         assert judge(text[:length]).code in (2, 3), text[:length]
 
 
+def matrix(gpus, cell, last_columns="\tCPU Affinity"):
+    rows = [f"GPU{row}\t" + "\t".join("X" if row == at else cell for at in range(gpus)) for row in range(gpus)]
+    return "".join(f"\tGPU{at}" for at in range(gpus)) + last_columns + "\n" + "\n".join(rows) + "\n"
+
+
+def up_to(name, words):
+    return seed(name).rpartition(words)[0]
+
+
+PEER_WRITES = seed(COPIES)[seed(COPIES).index("Running device_to_device") :].replace("_read_", "_write_")
 NO_ROOM = "Couldn't init a GPU test: Error in C alloc (gpu_burn-drv.cpp:1): out of memory\n"
 PERSISTENCE = dcgm_rows(("Warning: GPU1", "Persistence mode for GPU 1 is disabled. Enabl"), ("", "e it as root."))
 CASES = {
@@ -187,6 +199,59 @@ CASES = {
         + "GPU: 1\n    RETIRED: No bad pages found.\n    PENDING:\n        PAGE_ADDRESS: 7\n",
         [("fail", "gpu.remap", "gpu1")],
     ),
+    "rows that were left out": (seed(QUERY).replace("A]\n", "A]\n...\n", 1), [("unknown", "host.file", "")]),
+    "a fault below rows that were left out": (
+        FAULTY["query"][0].replace("A]\n", "A]\n[snip]\n", 1),
+        [FAULTY["query"][1], ("unknown", "host.file", "")],
+    ),
+    "a matrix of seven GPUs": (matrix(7, "NV18"), [("unknown", "gpu.count", "")]),
+    "a matrix beside that of peer access": (matrix(8, "NV18") + matrix(8, "OK", ""), []),
+    "a row of DCGM without its border": (
+        seed("dcgm-table/version-3", (f"{'Pass - GPUs: 0, 1':47}|", "Fail - GPU: 1")),
+        [FAULTY["dcgm"][1]],
+    ),
+    "a warning of dcgmi health": (
+        seed("dcgm-table/version-3") + "$ dcgmi health -c\n" + dcgm_rows(("Overall Health", "Warning")),
+        [("unknown", "host.file", "")],
+    ),
+    "a hang that gpu-burn calls OK": (
+        seed(BURN, ("1085 (41210", "155 (41210"), ("2170 (41150", "155 (41210"), ("0 (0 G", "155 (41210 G")),
+        [("fail", "gpu.stress", "gpu1")],
+    ),
+    "a burn that did no work": (
+        up_to(BURN, "11.7%") + "Tested 1 GPUs:\n\tGPU 0: OK\n",
+        [("unknown", "gpu.tools", "gpu0")],
+    ),
+    "a second burn that stops": (seed(BURN) + up_to(BURN, "11.7%"), [("unknown", "gpu.tools", "")]),
+    "two whole burns": (seed(BURN) * 2, []),
+    "an error as the burn ends": (
+        seed(BURN, ("Killing", "Failure during compute: CUDA_ERROR_UNKNOWN\nKilling")),
+        [("unknown", "gpu.tools", "")],
+    ),
+    "a test of nvbandwidth without a result": (
+        seed(COPIES, ("Running", "Running device_local_copy.\nRunning")),
+        [("unknown", "gpu.tools", "")],
+    ),
+    "a path that is slow only for writes": (
+        seed(COPIES) + PEER_WRITES.replace("131.20", " 24.00"),
+        [("fail", "nvlink.bandwidth", "gpu2")],
+    ),
+    "a sweep of sizes that stops": (up_to(WRITES, LAST_RESULT) + LAST_RESULT, [("unknown", "ib.perftest", "mlx5_1")]),
+    "writes that come to a halt": (
+        seed(WRITES, (LAST_RESULT, LAST_RESULT + " 1048576  0  0.00  0.00  0.000000\n")),
+        [FAULTY["writes"][1]],
+    ),
+    "an adapter that does not open": (
+        seed("ibv-devinfo/verbose") + "Failed to open device\n",
+        [("unknown", "ib.ports", "")],
+    ),
+    "a port that mlxlink cannot open": (
+        seed("mlxlink/text") + '-E- Failed to open device: "mlx5_3"\n',
+        [("unknown", "ib.link", "")],
+    ),
+    "counters that are cut": (up_to("mlxlink/text", "Symbol BER"), [("unknown", "ib.link", "mlx5_2")]),
+    "amd-smi cut before the errors": (up_to("amd-smi-text/metric", "    ECC:"), [("unknown", "gpu.driver", "")]),
+    "rocm-smi cut before the errors": (up_to("rocm-smi-text/all", "GPU[0]"), [("unknown", "gpu.driver", "")]),
     "a card that does not answer": (
         "GPU  Temp  AvgPwr  SCLK  MCLK  Fan  Perf  PwrCap  VRAM%  GPU%\n"
         "0  N/A  N/A  None  None  0%  unknown  N/A  0%  0%\n",

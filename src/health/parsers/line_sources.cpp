@@ -32,13 +32,29 @@ std::string_view without_parallel_shell(std::string_view line) {
   return line.starts_with("pdsh@") || line.starts_with("clush: ") ? after(line, ": ") : line;
 }
 
+constexpr std::string_view code_fence = "```";
+
+/// Mail and Markdown quote with "> ", and in a chat the fence of a code block touches its first and last
+/// lines.
+std::string_view without_quoting(std::string_view line) {
+  while (line.starts_with("> ") || line == ">") line.remove_prefix(std::min<size_t>(2, line.size()));
+  if (line.starts_with(code_fence)) {
+    // A fence alone, or with the name of a language, parts two reports.
+    if (std::ranges::all_of(line.substr(code_fence.size()), is_letter)) return code_fence;
+    line.remove_prefix(code_fence.size());
+  }
+  if (line.ends_with(code_fence)) line.remove_suffix(code_fence.size());
+  return line;
+}
+
 }  // namespace
 
 LineSources::LineSources(std::string_view head)
     : starts_with_rule_(is_heading_rule(before(trim(head), "\n"))) {
   size_t lines = 0;
   size_t labelled = 0;
-  for (const std::string_view line : split(head.substr(0, 1 << 17), '\n')) {
+  for (const std::string_view pasted : split(head.substr(0, 1 << 17), '\n')) {
+    const std::string_view line = without_quoting(pasted);
     if (trim(line).empty()) continue;
     std::string_view rest = without_parallel_shell(line);
     const LinePrefix prefix = take_prefix(rest);
@@ -79,6 +95,7 @@ bool LineSources::take_heading(std::string_view line) {
 
 SourcedLine LineSources::split_off(std::string_view line) {
   using Kind = LinePrefix::Kind;
+  line = without_quoting(line);
   if (take_heading(line)) return {heading_, true, ""};
   std::string_view rest = without_parallel_shell(line);
   const LinePrefix prefix = take_prefix(rest);

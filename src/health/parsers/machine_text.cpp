@@ -17,6 +17,7 @@ bool holds_any(std::string_view text, std::initializer_list<std::string_view> pa
 /// Text that muster cannot place, but that must not stand beside a pass: trouble in a stray row of
 /// nvidia-smi's or dcgmi's tables, and a tool that says why it has no report.
 bool is_alarming(std::string_view line) {
+  if (line.starts_with("| Overall Health")) return holds_any(line, {"Warning", "Fail"});
   if (line.starts_with('|')) return holds_any(line, {"ERR!", "| Fail"});
   return line.starts_with("dmesg: read kernel buffer failed") || line == "No devices were found";
 }

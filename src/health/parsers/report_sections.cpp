@@ -42,6 +42,20 @@ bool may_continue_json(std::string_view line) {
   return line.empty() || is_indented(line) || contains("{}[]\",:/-0123456789", line.substr(0, 1));
 }
 
+/// "...", "[...]" or "<snip>", which people put in place of the lines that they leave out.
+bool is_omission(std::string_view trimmed) {
+  if (!trimmed.empty() && contains("[(<", trimmed.substr(0, 1))) trimmed.remove_prefix(1);
+  return starts_with_any(trimmed, {"...", "…", "snip]", "snip>", "snip)"});
+}
+
+/// Blanks the marks that stand for omissions, and says whether there were any.
+bool blank_omissions(std::string& text) {
+  constexpr std::string_view mark = "\n...\n";
+  const size_t first = text.find(mark);
+  for (size_t at = first; at != std::string::npos; at = text.find(mark, at)) text.replace(at + 1, 3, "   ");
+  return first != std::string::npos;
+}
+
 }  // namespace
 
 bool starts_text_report(std::string_view line) { return kinds_started_by(trim(line)) != 0; }
@@ -72,6 +86,8 @@ bool ReportSections::take(std::string_view line, size_t number) {
   const std::string_view trimmed = trim(line);
   if (const uint32_t started = kinds_started_by(trimmed); started != 0) {
     open_kinds_ = latest_kinds_ = started;
+  } else if (is_omission(trimmed)) {
+    line = "...";
   } else if (!trimmed.empty()) {
     open_kinds_ = kinds_continued_by(line, trimmed);
   }
@@ -119,8 +135,10 @@ ReportsRead ReportSections::read() {
   Observations machine;
   for (size_t index = 0; index < texts_.size(); ++index) {
     const ReportKind& kind = report_kinds()[index];
-    const std::string& text = texts_[index].lines;
+    std::string& text = texts_[index].lines;
+    const bool is_abridged = blank_omissions(text);
     if (text.empty() || !kind.detect(text)) continue;
+    if (is_abridged) result.errors.push_back(fmt("lines were left out of {}; save all of it", kind.name));
     try {
       if (text.size() > largest_report)
         throw InputError(

@@ -5,6 +5,7 @@
 
 #include "health/parsers/amd/amd_report.hpp"
 #include "health/parsers/report_kind.hpp"
+#include "model/metrics.hpp"
 
 namespace muster::health {
 namespace {
@@ -23,16 +24,25 @@ bool detect(std::string_view text) {
   });
 }
 
+/// Whether a GPU's keys stop where those of the GPU before it go on, other than with more entries of a list.
+bool stops_early(const Strings& keys, const Strings& earlier) {
+  return keys.size() < earlier.size() && std::equal(keys.begin(), keys.end(), earlier.begin()) &&
+         !contains(keys, earlier[keys.size()]);
+}
+
 Observations read(std::string_view text) {
   AmdGpus gpus;
   AmdValues* gpu = nullptr;
   // The indentation and path of each open section.
   std::vector<std::pair<size_t, std::string>> sections;
   size_t pages = 0;
+  Strings keys;
+  Strings earlier_keys;
   for (const std::string_view line : split(text, '\n')) {
     if (const auto number = heading(trim(line))) {
       gpu = &amd_gpu_at(gpus, static_cast<int64_t>(*number));
       sections.clear();
+      earlier_keys = std::exchange(keys, {});
       continue;
     }
     if (gpu == nullptr || !contains(line, ":")) continue;
@@ -41,6 +51,7 @@ Observations read(std::string_view text) {
     const std::string key = lower(trim(before(line, ":")).substr(0, 60));
     const std::string path = sections.empty() ? key : sections.back().second + "/" + key;
     const std::string_view value = trim(after(line, ":"));
+    keys.push_back(value.empty() ? path + "/" : path);
     if (value.empty()) {
       if (sections.size() < 8) sections.emplace_back(indent, path);
       pages = 0;
@@ -51,7 +62,11 @@ Observations read(std::string_view text) {
       gpu->set(path, value);
     }
   }
-  return amd_text_observations(gpus, "", "this part of amd-smi's report", "amd-smi static; amd-smi metric");
+  Observations observed =
+      amd_text_observations(gpus, "", "this part of amd-smi's report", "amd-smi static; amd-smi metric");
+  if (stops_early(keys, earlier_keys))
+    observed.add_gap(check_id::gpu_driver, GapReason::failed, "amd-smi's report stops within its last GPU");
+  return observed;
 }
 
 }  // namespace amd_smi_text

@@ -7,6 +7,7 @@
 
 #include "health/parsers/amd/amd_report.hpp"
 #include "health/parsers/report_kind.hpp"
+#include "model/metrics.hpp"
 #include "util/error.hpp"
 #include "util/format.hpp"
 
@@ -68,6 +69,8 @@ class Reader {
       driver_ = printable(after(line, ":"), 80);
     } else if (line.starts_with("==") && std::ranges::any_of(line, is_letter)) {
       table_ = Table::none;
+      if (mentions_any(line, {"rocm system management interface"})) is_open_ = true;
+      if (mentions_any(line, {"end of rocm smi log"})) is_open_ = false;
     } else if (table_ == Table::concise) {
       take_concise_row(line);
     } else if (table_ != Table::none) {
@@ -76,7 +79,13 @@ class Reader {
   }
 
   Observations finish() const {
-    return amd_text_observations(gpus_, driver_, "this summary of rocm-smi", "rocm-smi -a");
+    Observations observed = amd_text_observations(gpus_, driver_, "this summary of rocm-smi", "rocm-smi -a");
+    // The concise table says too little in any case.
+    if (is_open_ && gpu_ != nullptr) {
+      observed.add_gap(check_id::gpu_driver, GapReason::failed,
+                       "rocm-smi's report stops before its last line, 'End of ROCm SMI Log'");
+    }
+    return observed;
   }
 
  private:
@@ -137,6 +146,7 @@ class Reader {
   std::string driver_;
   std::string_view sensor_;
   Table table_ = Table::none;
+  bool is_open_ = false;
 };
 
 Observations read(std::string_view text) {

@@ -21,7 +21,13 @@ struct Adapter {
 
 bool starts(std::string_view line) { return starts_with_any(line, {"hca_id:"}); }
 
+/// It stops at the first adapter that does not answer.
+bool is_complaint(std::string_view line) {
+  return starts_with_any(line, {"Failed to open device", "Failed to query device", "Failed to query port"});
+}
+
 bool continues(std::string_view line) {
+  if (is_complaint(line)) return true;
   const std::string_view key = before(line, ":");
   return key.size() < line.size() && is_made_of(key, "_") && line.size() < 80;
 }
@@ -77,7 +83,9 @@ void add_port(Values adapter, Values port, bool several, Observations& observed)
 Observations read(std::string_view text) {
   std::vector<Adapter> adapters;
   size_t ports = 0;
+  std::string_view complaint;
   for (const std::string_view line : filled_lines(text)) {
+    if (is_complaint(line)) complaint = line;
     const std::string key = lower(trim(before(line, ":")));
     if (key == "hca_id") adapters.emplace_back();
     if (adapters.empty() || !is_made_of(key, "_") || !contains(line, ":")) continue;
@@ -100,6 +108,10 @@ Observations read(std::string_view text) {
       add_port(adapter.values, port, adapter.ports.size() > 1, observed);
   }
   observed.host().add(metric::rdma_ports, ports);
+  if (!complaint.empty()) {
+    observed.add_gap(check_id::ib_ports, GapReason::failed,
+                     "ibv_devinfo could not describe every adapter: " + printable(complaint, 100));
+  }
   return observed;
 }
 

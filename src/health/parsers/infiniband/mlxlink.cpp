@@ -19,6 +19,7 @@ struct Port {
   std::string name;
   /// By lower-case name. The first of a name counts, since the sections on the module repeat some.
   std::map<std::string, std::string> values;
+  bool has_counters = false;
 };
 
 /// The device and port of "root@n1:~# mlxlink -d mlx5_0 -p 2 -c"; "" for another line.
@@ -41,8 +42,10 @@ bool is_section(std::string_view line) {
 
 bool starts(std::string_view line) { return is_section(line) || !port_in_command(line).empty(); }
 
+bool is_complaint(std::string_view line) { return line.starts_with("-E- Failed to open device"); }
+
 bool continues(std::string_view line) {
-  return line.starts_with("--") || contains(line, " : ") || contains(line, "\t: ") ||
+  return is_complaint(line) || line.starts_with("--") || contains(line, " : ") || contains(line, "\t: ") ||
          (line.size() < 60 && (line.ends_with(" Info") || line.ends_with(" Information")));
 }
 
@@ -61,6 +64,7 @@ std::vector<Port> ports_in_text(std::string_view text) {
     } else if (is_section(line)) {
       if (ports.empty() || !named.empty() || starts_with_any(line, {"Operational"}))
         ports.push_back({.name = std::exchange(named, "")});
+      if (starts_with_any(line, {"Physical Counters"})) ports.back().has_counters = true;
     } else if (!ports.empty() && contains(line, ":") && ports.back().values.size() < 200) {
       ports.back().values.emplace(lower(trim(before(line, ":"))), printable(after(line, ":"), 200));
     }
@@ -111,6 +115,8 @@ void read_infiniband_speed(Port& port, Part& part) {
 void add_port(Port port, Observations& observed) {
   Part& part = observed.part(PartKind::rdma_port, port.name);
   auto& values = port.values;
+  if (port.has_counters && !values.contains("effective physical ber"))
+    observed.add_gap(check_id::ib_link, GapReason::failed, "mlxlink's counters are cut short", part.key);
   part.add_text(metric::link_state, lower(values["state"]));
   part.add(metric::link_opcode, parse_number(values["status opcode"]));
   part.add_text(metric::link_advice, values["recommendation"]);
@@ -140,6 +146,11 @@ Observations read(std::string_view text) {
     add_port(std::move(port), observed);
   }
   if (observed.empty()) throw InputError("mlxlink's report describes no port");
+  const auto lines = filled_lines(text);
+  if (const auto complaint = std::ranges::find_if(lines, is_complaint); complaint != lines.end()) {
+    observed.add_gap(check_id::ib_link, GapReason::failed,
+                     "mlxlink could not describe every port: " + printable(*complaint, 160));
+  }
   return observed;
 }
 

@@ -83,8 +83,12 @@ struct Trial {
   /// The place in a row of the average, and what makes Gb/s of it; zero for a latency.
   size_t column = 0;
   double to_gigabits = 0;
-  std::optional<double> best;
+  /// The lowest rate with the largest messages, or the lowest latency.
+  std::optional<double> result;
   double bytes = 0;
+  bool has_several_sizes = false;
+  /// A rule follows the last row.
+  bool is_closed = false;
   std::optional<int> failed_status;
   std::string complaint;
 };
@@ -113,8 +117,21 @@ void read_row(const std::vector<std::string_view>& row, Trial& trial) {
   if (!bytes || !value || !parse_integer(row[1])) return;
   const bool is_rate = trial.to_gigabits > 0;
   const double figure = is_rate ? *value * trial.to_gigabits : *value;
-  if (!trial.best || (figure > *trial.best) == is_rate) trial.best = figure;
-  trial.bytes = std::max(trial.bytes, static_cast<double>(*bytes));
+  const auto size = static_cast<double>(*bytes);
+  trial.is_closed = false;
+  trial.has_several_sizes = trial.has_several_sizes || (trial.result && size != trial.bytes);
+  if (is_rate && size < trial.bytes) return;
+  if (!trial.result || figure < *trial.result || (is_rate && size > trial.bytes)) trial.result = figure;
+  trial.bytes = std::max(trial.bytes, size);
+}
+
+/// -a goes from 2 bytes to 8 MiB. A run of one size may well lack the rule, as with --run_infinitely.
+bool is_cut_short(const Trial& trial) {
+  constexpr double first_size = 2;
+  constexpr double last_size = 1 << 23;
+  if (trial.is_closed) return false;
+  return trial.has_several_sizes ? trial.bytes < last_size
+                                 : trial.to_gigabits > 0 && trial.bytes == first_size;
 }
 
 void read_line(const std::string& line, std::string_view original, Trial& trial) {
@@ -122,6 +139,8 @@ void read_line(const std::string& line, std::string_view original, Trial& trial)
     read_heading(line, trial);
   } else if (is_digit(line[0])) {
     read_row(words(line), trial);
+  } else if (line.starts_with("--")) {
+    trial.is_closed = true;
   } else if (line.starts_with("dual-port") || line.starts_with("device ")) {
     trial.device = printable(original.substr(original.rfind(':') + 1), 64);
   } else if (is_about_gpu_memory(line)) {
@@ -134,7 +153,7 @@ void read_line(const std::string& line, std::string_view original, Trial& trial)
       trial.failed_status = static_cast<int>(std::clamp(code.value_or(0), 0.0, 1e3));
   } else if (is_complaint(line) && trial.complaint.empty()) {
     // Two ends of different versions complain as they part, which takes nothing from the result.
-    if (!trial.best || mentions_any(line, {"failed to complete", "did not get", "post "}))
+    if (!trial.result || mentions_any(line, {"failed to complete", "did not get", "post "}))
       trial.complaint = printable(original, 160);
   }
 }
@@ -153,16 +172,18 @@ void add_trial(const Trial& trial, Observations& observed) {
     port.add_text(metric::perftest_fault, test + ": the buffer could not be registered", "memory");
   } else if (mentions_any(trial.complaint, {"state is down"})) {
     port.add_text(metric::perftest_fault, fmt("{}: {}", test, trial.complaint), "transfer");
-  } else if (!trial.complaint.empty() || !trial.best) {
+  } else if (trial.to_gigabits > 0 && trial.result == 0 && trial.bytes >= 4096) {
+    port.add_text(metric::perftest_fault, test + ": no data got through", "transfer");
+  } else if (!trial.complaint.empty() || !trial.result || is_cut_short(trial)) {
     observed.add_gap(check_id::ib_perftest, GapReason::failed,
                      trial.complaint.empty() ? test + " stops before its result"
                                              : fmt("{} did not finish: {}", test, trial.complaint),
                      port.key);
   } else if (trial.to_gigabits > 0) {
     port.add(metric::perftest_message, trial.bytes, test);
-    port.add(metric::perftest_rate, trial.best, test);
+    port.add(metric::perftest_rate, trial.result, test);
   } else {
-    port.add(metric::perftest_latency, trial.best, test);
+    port.add(metric::perftest_latency, trial.result, test);
   }
 }
 
@@ -173,7 +194,7 @@ Observations read(std::string_view text) {
     // CUDA is started before the title is printed.
     const bool is_prelude = starts_with_any(line, {"initializing cuda", "using rocm device"});
     const Trial& latest = trials.back();
-    const bool has_outcome = latest.best || latest.failed_status || !latest.complaint.empty();
+    const bool has_outcome = latest.result || latest.failed_status || !latest.complaint.empty();
     if ((is_title(line) && (has_outcome || !latest.title.empty())) || (is_prelude && has_outcome))
       trials.emplace_back();
     if (trials.size() > most_ports_in_a_report) throw InputError("it holds more than 1024 runs of perftest");

@@ -115,9 +115,11 @@ class Reader {
     if (!is_boxed_line(line)) return;
     // The last rule has no title.
     is_closed_ = line.starts_with("+-") && line.ends_with('+') && std::ranges::none_of(line, is_letter);
-    if (!line.starts_with('|') || !line.ends_with('|') || std::ranges::count(line, '|') < 3) return;
+    // A narrow window may have cut off the right border.
+    if (line.ends_with('|')) line.remove_suffix(1);
+    if (!line.starts_with('|') || std::ranges::count(line, '|') < 2) return;
     const std::string_view name = trim(before(line.substr(1), "|"));
-    const std::string_view cell = after(line.substr(1, line.size() - 2), "|");
+    const std::string_view cell = after(line.substr(1), "|");
     if (name.empty()) return take_further_line(cell);
     message_ = Message::none;
     if (starts_with_any(name, {"Warning", "Error"}) && !test_.name.empty()) {

@@ -36,21 +36,45 @@ bool is_own(std::string_view line) {
          (starts_with_any(line, {"Initialized device "}) && contains(line, " MB of memory"));
 }
 
-bool starts(std::string_view line) {
-  return is_own(line) || is_listing(line) || starts_with_any(line, {"Using compare file", "Burning for "});
+bool is_opening(std::string_view line) {
+  return starts_with_any(line, {"Run length not specified", "Using compare file", "Burning for "});
 }
+
+bool starts(std::string_view line) { return is_own(line) || is_listing(line) || is_opening(line); }
 
 bool continues(std::string_view line) {
   return starts_with_any(line, {"GPU ", "Results are ", "Summary at:", "Killing processes", "Freed memory",
-                                "Uninitted cublas", "done", "Run length not specified", "read["});
+                                "Uninitted cublas", "done", "read["});
 }
 
 bool detect(std::string_view text) { return std::ranges::any_of(filled_lines(text), is_own); }
+
+/// When a GPU's count of finished work rose, in percent of the run.
+struct Pace {
+  double count = 0;
+  double latest_rise = 0;
+  double longest_wait = 0;
+
+  void take(double new_count, double percent) {
+    if (new_count <= count) return;
+    count = new_count;
+    longest_wait = std::max(longest_wait, percent - latest_rise);
+    latest_rise = percent;
+  }
+
+  /// A slow GPU in a short run reports seldom, so the silence must be long by its own measure too.
+  bool has_stopped(double percent) const {
+    return count > 0 && percent - latest_rise > std::max(25.0, 3 * longest_wait);
+  }
+};
 
 struct Client {
   double wrong = 0;
   bool died = false;
   bool worked = false;
+  Pace pace;
+  /// In percent of the run.
+  std::optional<double> hung_at;
   Series gigaflops;
   std::string verdict;
 };
@@ -70,12 +94,16 @@ class Reader {
       has_progress_ = true;
       is_finished_ = false;
       read_progress(lower(line));
+    } else if (is_opening(line)) {
+      is_finished_ = false;
     } else if (is_listing(line)) {
       models_.emplace(trim(before(after(line, ":"), "(UUID")));
     } else if (starts_with_any(line, {"Initialized device "})) {
       if (const auto number = gpu_number(before(line.substr(19), " "))) devices_.insert(*number);
+      is_finished_ = false;
     } else if (is_verdict_heading(line)) {
       is_finished_ = true;
+      end_run();
       announced_ = std::max(announced_, leading_number(line.substr(7)).value_or(0));
     } else if (is_complaint(line)) {
       if (complaint_.empty() ||
@@ -98,10 +126,14 @@ class Reader {
                  observed);
       verdicts += client.verdict.empty() ? 0 : 1;
     }
+    const auto is_explained = [](const auto& entry) { return entry.second.died || entry.second.hung_at; };
     if (clients_.empty() && !complaint_.empty()) {
       observed.add_gap(check_id::gpu_tools, GapReason::failed, "gpu-burn could not run: " + complaint_);
     } else if (!is_finished_ || verdicts < clients_.size() || static_cast<double>(verdicts) < announced_) {
       observed.add_gap(check_id::gpu_tools, GapReason::failed, "gpu-burn's output stops before its verdict");
+    } else if (!complaint_.empty() && std::ranges::none_of(clients_, is_explained)) {
+      observed.add_gap(check_id::gpu_tools, GapReason::failed,
+                       "gpu-burn had an error on a GPU that it does not name: " + complaint_);
     }
     return observed;
   }
@@ -110,11 +142,15 @@ class Reader {
   /// `10.0%  proc'd: 90 (18900 Gflop/s) - -1 (0 Gflop/s)  errors: 0 - 12  (DIED!)  temps: 61 C - 34 C`. Early
   /// versions have "/" between the GPUs, and no rates.
   void read_progress(std::string_view line) {
-    each_client(before(after(line, "proc'd:"), "errors:"), [](Client& client, std::string_view word) {
+    const double percent = leading_number(line).value_or(0);
+    if (percent < percent_) end_run();
+    percent_ = percent;
+    each_client(before(after(line, "proc'd:"), "errors:"), [&](Client& client, std::string_view word) {
       const double number = leading_number(word.substr(word.starts_with('(') ? 1 : 0)).value_or(0);
       if (word.starts_with('(')) {
         if (number > 0) client.gigaflops.push_back(number);
       } else {
+        client.pace.take(number, percent);
         client.worked = client.worked || number > 0;
         client.died = client.died || number == -1;
       }
@@ -124,6 +160,13 @@ class Reader {
       // The count is an int, which overflows.
       client.wrong = std::max(client.wrong, std::abs(leading_number(word).value_or(0)));
     });
+  }
+
+  void end_run() {
+    for (auto& [number, client] : clients_) {
+      if (client.pace.has_stopped(percent_)) client.hung_at = client.pace.latest_rise;
+      client.pace = {};
+    }
   }
 
   template <typename Take>
@@ -150,7 +193,10 @@ class Reader {
     } else if (client.wrong > 0 || client.verdict == "faulty") {
       gpu.add_text(metric::gpu_burn_verdict, "faulty");
       gpu.add(metric::gpu_burn_wrong, client.wrong);
-    } else if (has_progress_ && !client.worked) {
+    } else if (client.hung_at) {
+      gpu.add_text(metric::test_fault,
+                   fmt("it finished no more work after {:.0f}% of the run", *client.hung_at), "gpu-burn");
+    } else if ((has_progress_ || !devices_.empty()) && !client.worked) {
       observed.add_gap(check_id::gpu_tools, GapReason::failed, "it finished no work under gpu-burn", gpu.key);
     } else {
       gpu.add_text(metric::gpu_burn_verdict, client.verdict);
@@ -163,6 +209,7 @@ class Reader {
   std::set<size_t> devices_;
   std::string complaint_;
   double announced_ = 0;
+  double percent_ = 0;
   bool has_progress_ = false;
   bool is_finished_ = false;
 };

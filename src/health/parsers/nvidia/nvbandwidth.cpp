@@ -20,7 +20,7 @@ namespace nvbandwidth {
 constexpr size_t most_devices = 144;
 
 /// The tests that copy between one GPU and one partner at a time. Of those that fit a reading and were run,
-/// the first is used. The others share links by design, or measure latency.
+/// one is used. The others share links by design, or measure latency.
 constexpr auto measurements = std::to_array<std::pair<std::string_view, const Metric*>>({
     {"host_to_device_memcpy_ce", &metric::host_to_device},
     {"host_to_device_memcpy_sm", &metric::host_to_device},
@@ -38,6 +38,8 @@ constexpr auto measurements = std::to_array<std::pair<std::string_view, const Me
     {"device_to_device_bidirectional_memcpy_read_sm", &metric::peer_bandwidth},
     {"device_to_device_bidirectional_memcpy_write_sm", &metric::peer_bandwidth},
 });
+
+constexpr std::string_view no_result = " gave no result";
 
 using Row = std::vector<std::optional<double>>;
 
@@ -103,11 +105,14 @@ class TextReader {
 
   void take(std::string_view line) {
     if (const std::string_view test = test_started_by(line); !test.empty()) {
+      if (!results_.unfinished_test.empty() && results_.error.empty())
+        results_.error = fmt("{}{}", printable(results_.unfinished_test, 100), no_result);
       results_.unfinished_test = lower(test);
       rows_.clear();
       columns_ = 0;
     } else if (is_error(line)) {
-      if (results_.error.empty()) results_.error = printable(before(line, " in expression"), 200);
+      if (results_.error.empty() || results_.error.ends_with(no_result))
+        results_.error = printable(before(line, " in expression"), 200);
     } else if (starts_with_any(line, {"SUM ", "&&&& PERF"})) {
       if (!rows_.empty()) end_test();
     } else if (starts_with_any(line, {"Waiv"})) {
@@ -194,6 +199,34 @@ void add_matrix(const Results& results, const std::string& test, const Metric& m
   }
 }
 
+/// The slowest copy of a test, as a share of its fastest.
+double evenness_of(const std::vector<Row>& rows) {
+  std::vector<double> rates;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    for (size_t column = 0; column < rows[row].size(); ++column) {
+      const std::optional<double> rate = rows[row][column];
+      if (rate && (rows.size() == 1 || row != column)) rates.push_back(*rate);
+    }
+  }
+  const double fastest = rates.empty() ? 0 : std::ranges::max(rates);
+  return fastest > 0 ? std::ranges::min(rates) / fastest : 1;
+}
+
+/// The first test that gives the reading, unless a later one of copies in one direction shows a slow path
+/// that the first does not. "" if none was run.
+std::string test_for(const Metric& wanted, const Results& results) {
+  std::string chosen;
+  for (const auto& [name, metric] : measurements) {
+    for (const std::string& test : {std::string(name), fmt("multinode_{}", name)}) {
+      if (metric != &wanted || !results.tests.contains(test)) continue;
+      if (chosen.empty() || (!contains(test, "bidirectional") &&
+                             2 * evenness_of(results.tests.at(test)) < evenness_of(results.tests.at(chosen))))
+        chosen = test;
+    }
+  }
+  return chosen;
+}
+
 void add_error(const Results& results, Observations& observed) {
   if (mentions_any(results.error, {"checking the pattern", "uncorrectable", "launch_fail", "launchfail",
                                    "illegal", "hardware", "gpu is lost", "contained"})) {
@@ -216,13 +249,10 @@ Observations read(std::string_view text) {
     for_each_line(text, [&](std::string_view line) { reader.take(line); });
   }
   Observations observed;
-  std::vector<const Metric*> measured;
-  for (const auto& [name, metric] : measurements) {
-    for (const std::string& test : {std::string(name), fmt("multinode_{}", name)}) {
-      if (!results.tests.contains(test) || std::ranges::count(measured, metric) > 0) continue;
+  for (const Metric* metric : {&metric::host_to_device, &metric::device_to_host, &metric::memory_bandwidth,
+                               &metric::peer_bandwidth}) {
+    if (const std::string test = test_for(*metric, results); !test.empty())
       add_matrix(results, test, *metric, observed);
-      measured.push_back(metric);
-    }
   }
   add_error(results, observed);
   if (observed.empty()) {

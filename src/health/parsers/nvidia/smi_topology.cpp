@@ -64,10 +64,31 @@ Words columns_of(std::string_view header) {
   return columns;
 }
 
+/// `topo -p2p` draws a like matrix, whose cells say whether two GPUs can reach each other.
+bool is_row_of_peer_access(std::string_view line) {
+  const Words parts = words(line);
+  return is_gpu(parts[0]) && std::ranges::any_of(parts, [](std::string_view cell) {
+           return cell == "OK" || cell == "NS" || cell == "CNS" || cell == "GNS" || cell == "TNS";
+         });
+}
+
+Words without_peer_access(std::string_view text) {
+  Words kept;
+  bool is_of_access = false;
+  const Words lines = filled_lines(text);
+  for (size_t at = 0; at < lines.size(); ++at) {
+    if (starts(lines[at])) is_of_access = at + 1 < lines.size() && is_row_of_peer_access(lines[at + 1]);
+    if (!is_of_access) kept.push_back(lines[at]);
+  }
+  return kept;
+}
+
+bool detect(std::string_view text) { return !without_peer_access(text).empty(); }
+
 Matrix parse(std::string_view text) {
   Matrix matrix;
   Matrix earlier;
-  for (const std::string_view line : filled_lines(text)) {
+  for (const std::string_view line : without_peer_access(text)) {
     const Words parts = words(line);
     if (starts(line)) {
       if (earlier.columns.empty()) earlier = matrix;
@@ -135,6 +156,7 @@ ReportKind smi_topology_kind() {
   return {.name = "nvidia-smi's matrix",
           .starts = smi_topology::starts,
           .continues = smi_topology::continues,
+          .detect = smi_topology::detect,
           .read = one_machine<smi_topology::read>};
 }
 

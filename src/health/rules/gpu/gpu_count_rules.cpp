@@ -6,6 +6,7 @@
 #include "health/rules/gpu/board.hpp"
 #include "health/rules/inventory.hpp"
 #include "health/rules/rule.hpp"
+#include "model/tool_metrics.hpp"
 
 namespace muster::health::rules {
 namespace {
@@ -87,6 +88,19 @@ std::string name_those_gone(const Subject& node) {
   return gone.empty() ? "" : fmt(" (gone: {})", join_some(gone, 2));
 }
 
+/// A tool's output does not say whether it saw the whole machine, but hardly anyone is given all of a board
+/// except one GPU.
+bool seems_to_lack_one(const Subject& node, const std::vector<const Part*>& gpus) {
+  if (node.profile.gpus || static_cast<double>(gpus.size()) + 1 != gpus_on_a_baseboard) return false;
+  return std::ranges::all_of(gpus, [&](const Part* gpu) {
+    const auto partners = std::ranges::count_if(gpu->find_all(metric::nvlinks_to_peer),
+                                                [](const Reading* links) { return links->number() > 0; });
+    const bool is_on_board = (node.profile.nvlinks && node.profile.rated.links_gbs) ||
+                             static_cast<size_t>(partners) + 1 == gpus.size();
+    return is_on_board && gpu->flag(metric::gpu_shown);
+  });
+}
+
 }  // namespace
 
 void gpu_count(const Subject& node, Verdicts& out) {
@@ -95,6 +109,11 @@ void gpu_count(const Subject& node, Verdicts& out) {
   const std::vector<const Part*> all = node.observed.all(PartKind::gpu);
   for (const Part* gpu : all) {
     if (listed || on_bus || gpu->flag(metric::gpu_lost)) account_for(node, *gpu, out);
+  }
+  const bool is_from_a_file = !on_bus && !node.host.number(metric::virtual_machine);
+  if (is_from_a_file && listed.value_or(0) < gpus_on_a_baseboard && seems_to_lack_one(node, all)) {
+    out.add(Status::unknown, {}, "missing", Action::retest,
+            "7 GPUs are shown, but their board has 8: one is lost, or was hidden from the tool");
   }
   if (!listed && !on_bus) return;
 
