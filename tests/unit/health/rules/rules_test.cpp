@@ -81,8 +81,8 @@ TEST(Rules, ADriverThatHungIsUnknownAndNeverAPass) {
 TEST(Checks, OnlyActiveTestsStressGpusAndOnlyKernelChecksAreLogged) {
   for (const Check& check : all_checks()) {
     SCOPED_TRACE(check.name);
-    EXPECT_EQ(check.has(CheckTrait::stresses_gpus),
-              check.level > Level::quick && group_of(check.name) != "ib");
+    const bool spares_gpus = check.name == check_id::ib_loopback || check.name == check_id::nvlink_switches;
+    EXPECT_EQ(check.has(CheckTrait::stresses_gpus), check.level > Level::quick && !spares_gpus);
     EXPECT_EQ(check.has(CheckTrait::logged),
               group_of(check.name) == "kernel" && check.name != check_id::kernel_log);
   }
