@@ -1,7 +1,7 @@
 """One training step of a small Llama, in bf16 with fused AdamW, between the calls that start and stop a profiler."""
 
-import torch
-from transformers import LlamaConfig, LlamaForCausalLM
+import torch  # type: ignore[import-not-found]
+from transformers import LlamaConfig, LlamaForCausalLM  # type: ignore[import-not-found]
 
 
 def main() -> None:

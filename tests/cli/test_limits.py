@@ -1,4 +1,4 @@
-"""The limits of docs/reference/limits.md and docs/reference/formats.md, and every real capture, under a cap on memory and CPU time."""
+"""The limits that the reference pages state, and every real capture, under a cap on memory and CPU time."""
 
 import gzip
 import json

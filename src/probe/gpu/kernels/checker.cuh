@@ -72,7 +72,8 @@ struct Checksums {
   u64 of_strip[count / values_per_checksum];
 
   __device__ __forceinline__ Checksums(const GemmArgs& args, u32 row, u32 column) {
-    const u64* first = reinterpret_cast<const u64*>(args.checksums) + result_index(row, column) / strip_elements * 32;
+    const u64* first =
+        reinterpret_cast<const u64*>(args.checksums) + result_index(row, column) / strip_elements * 32;
 #pragma unroll
     for (int i = 0; i < count / values_per_checksum; ++i) of_strip[i] = first[i * 32 + threadIdx.x % 32];
   }
@@ -103,7 +104,8 @@ __device__ __forceinline__ void settle(const float (&sums)[count], const Checksu
   u64 difference = 0;
 #pragma unroll
   for (int strip = 0; strip < count / values_per_checksum; ++strip) {
-    difference |= checksums.of_strip[strip] ^ checksum([&](int i) { return bits(strip * values_per_checksum + i); });
+    difference |=
+        checksums.of_strip[strip] ^ checksum([&](int i) { return bits(strip * values_per_checksum + i); });
   }
   if (difference == 0) return;
 

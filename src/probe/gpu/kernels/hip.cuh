@@ -33,9 +33,9 @@ constexpr u32 max(u32 a, u32 b) { return a < b ? b : a; }
 constexpr u32 __float_as_uint(float value) { return __builtin_bit_cast(u32, value); }
 constexpr float __uint_as_float(u32 bits) { return __builtin_bit_cast(float, bits); }
 
-#define MUSTER_ATOMIC(name, builtin)                                       \
-  template <typename T>                                                    \
-  __device__ inline T name(T* place, T value) {                            \
+#define MUSTER_ATOMIC(name, builtin)                                          \
+  template <typename T>                                                       \
+  __device__ inline T name(T* place, T value) {                               \
     return builtin(place, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); \
   }
 MUSTER_ATOMIC(atomicAdd, __hip_atomic_fetch_add)

@@ -41,7 +41,8 @@ struct GpuMath {
   static u32 reverse(u32 word) { return __builtin_bitreverse32(word); }
   static u32 pick_bytes(u32 low, u32 high, u32 choice) {
     // AMD's instruction takes a byte for each choice, where NVIDIA's takes four bits.
-    const u32 spread = (choice & 7U) | (choice & 0x70U) << 4 | (choice & 0x700U) << 8 | (choice & 0x7000U) << 12;
+    const u32 spread =
+        (choice & 7U) | (choice & 0x70U) << 4 | (choice & 0x700U) << 8 | (choice & 0x7000U) << 12;
     return __builtin_amdgcn_perm(high, low, spread);
   }
   static u32 distance(u32 a, u32 b) { return a > b ? a - b : b - a; }
@@ -50,7 +51,9 @@ struct GpuMath {
   static float widen(Bf16, u32 half) { return real(half << 16); }
   static float widen(Fp16, u32 half) { return halves(half).x; }
   static u32 narrow(Fp16, float low, float high) { return bits(Halves{_Float16(low), _Float16(high)}); }
-  static u32 narrow(Bf16, float low, float high) { return round_to_bf16(bits(low)) | round_to_bf16(bits(high)) << 16; }
+  static u32 narrow(Bf16, float low, float high) {
+    return round_to_bf16(bits(low)) | round_to_bf16(bits(high)) << 16;
+  }
   static u32 fma(Fp16, u32 a, u32 b, u32 c) { return bits(fma(halves(a), halves(b), halves(c))); }
   static u32 add(Fp16, u32 a, u32 b) { return bits(halves(a) + halves(b)); }
   static u32 multiply(Fp16, u32 a, u32 b) { return bits(halves(a) * halves(b)); }

@@ -1,5 +1,5 @@
-// The tests whose answers IEEE 754 or integer arithmetic defines. The GPU and the CPU run this same code, each
-// with a `Math` of its own: unit_math.cuh and unit_answers.cpp.
+// The tests whose answers IEEE 754 or integer arithmetic defines. The GPU and the CPU run this same code,
+// each with a `Math` of its own: unit_math.cuh and unit_answers.cpp.
 //
 // No result feeds another operation, so no compiler can fuse two of them, and no rounding hides an error.
 #pragma once
@@ -61,7 +61,8 @@ constexpr void add_packed(Signature& out, u32 results) {
 constexpr u32 fp32_stream_factors = 4;
 constexpr u32 fp64_stream_factors = 8;
 
-/// The bits of a finite number that is the same in all lanes: the first of any size, the others nearer to one.
+/// The bits of a finite number that is the same in all lanes: the first of any size, the others nearer to
+/// one.
 constexpr u64 stream_factor(Format format, u32 salt, u32 index) {
   const u32 high = salt * (0x9E3779B1U + (index * 0x2545F492U));
   const u64 bits = (u64{high} << 32 | (high * 0x85EBCA6BU)) >> (64 - format.width());
@@ -71,9 +72,9 @@ constexpr u64 stream_factor(Format format, u32 salt, u32 index) {
   return (bits & open) | (static_cast<u64>(format.bias()) * one & ~open);
 }
 
-// The streams are fused multiply-adds at over half of the unit's rate. Reading registers limits them, since the
-// checker reads every result too, so one number of each comes from the warp's scalar unit. All numbers are
-// finite, so no result is a NaN.
+// The streams are fused multiply-adds at over half of the unit's rate. Reading registers limits them, since
+// the checker reads every result too, so one number of each comes from the warp's scalar unit. All numbers
+// are finite, so no result is a NaN.
 
 template <typename Math>
 constexpr void fp32_stream(const Operands& in, u32 salt, Signature& out) {
@@ -168,7 +169,8 @@ constexpr void conversions(const Operands& in, Signature& out) {
   const float b = Math::real(in.word[1]);
   const double wide = Math::real(in.pair(1));
   // As wide as an FP32 number's range, with all of a double's fraction.
-  const double near = Math::real(Math::bits(static_cast<double>(Math::is_nan(a) ? 1.0F : a)) ^ (in.word[2] >> 3));
+  const double near =
+      Math::real(Math::bits(static_cast<double>(Math::is_nan(a) ? 1.0F : a)) ^ (in.word[2] >> 3));
   const float singles[] = {static_cast<float>(wide),
                            static_cast<float>(near),
                            static_cast<float>(in.word[2]),
@@ -179,8 +181,8 @@ constexpr void conversions(const Operands& in, Signature& out) {
                            Math::nearest(a),
                            Math::floor(b)};
   for (const float result : singles) add_real<Math>(out, result);
-  const double doubles[] = {b, static_cast<double>(in.pair(0)), static_cast<double>(static_cast<int>(in.word[1])),
-                            Math::nearest(near)};
+  const double doubles[] = {b, static_cast<double>(in.pair(0)),
+                            static_cast<double>(static_cast<int>(in.word[1])), Math::nearest(near)};
   for (const double result : doubles) add_real<Math>(out, result);
   add_packed<Fp16>(out, Math::narrow(Fp16{}, a, b));
   add_packed<Bf16>(out, Math::narrow(Bf16{}, b, a));

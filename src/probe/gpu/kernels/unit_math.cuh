@@ -5,11 +5,11 @@
 
 namespace muster::kernels {
 
-#define MUSTER_BINARY(name, Half, instruction)                      \
-  static u32 name(Half, u32 a, u32 b) {                             \
-    u32 result;                                                     \
+#define MUSTER_BINARY(name, Half, instruction)                       \
+  static u32 name(Half, u32 a, u32 b) {                              \
+    u32 result;                                                      \
     asm(instruction " %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b)); \
-    return result;                                                  \
+    return result;                                                   \
   }
 
 struct GpuMath {
@@ -88,7 +88,9 @@ struct GpuMath {
         : "f"(low), "f"(high));
     return result;
   }
-  static u32 narrow(Bf16, float low, float high) { return round_to_bf16(bits(low)) | round_to_bf16(bits(high)) << 16; }
+  static u32 narrow(Bf16, float low, float high) {
+    return round_to_bf16(bits(low)) | round_to_bf16(bits(high)) << 16;
+  }
   static u32 max(Fp16 half, u32 a, u32 b) {
     return narrow(half, max(widen(half, a), widen(half, b)), max(widen(half, a >> 16), widen(half, b >> 16)));
   }
@@ -110,11 +112,11 @@ struct GpuMath {
 
   /// The approximations of the special-function unit.
   static void approximate(float a, float b, double wide, Signature& out) {
-#define MUSTER_APPROXIMATE(instruction, operand)                 \
-  {                                                              \
-    float result;                                                \
-    asm(instruction " %0, %1;" : "=f"(result) : "f"(operand));   \
-    out.add(bits(result));                                       \
+#define MUSTER_APPROXIMATE(instruction, operand)               \
+  {                                                            \
+    float result;                                              \
+    asm(instruction " %0, %1;" : "=f"(result) : "f"(operand)); \
+    out.add(bits(result));                                     \
   }
     MUSTER_APPROXIMATE("rcp.approx.ftz.f32", a)
     MUSTER_APPROXIMATE("rsqrt.approx.ftz.f32", fabsf(b))

@@ -97,12 +97,12 @@ __device__ __forceinline__ void run_unit(const UnitArgs& args, const Test& test)
 #endif
 
 /// Defines the kernel `name`, whose statements see `in`, `step` and `out`.
-#define MUSTER_UNIT_TEST(name, threads, across_lanes, ...)                                     \
-  extern "C" __global__ void __launch_bounds__(threads, 1) name(MUSTER_UNIT_ARGS) {            \
-    run_unit<across_lanes>(args, [](const Operands& in, const Step& step, Signature& out) {    \
-      (void)in, (void)step;                                                                    \
-      __VA_ARGS__;                                                                             \
-    });                                                                                        \
+#define MUSTER_UNIT_TEST(name, threads, across_lanes, ...)                                  \
+  extern "C" __global__ void __launch_bounds__(threads, 1) name(MUSTER_UNIT_ARGS) {         \
+    run_unit<across_lanes>(args, [](const Operands& in, const Step& step, Signature& out) { \
+      (void)in, (void)step;                                                                 \
+      __VA_ARGS__;                                                                          \
+    });                                                                                     \
   }
 
 /// One thread per place, by Boyer and Moore's majority vote.

@@ -1,4 +1,5 @@
-// The tests of the memories inside a GPU, of atomic operations, and of the copies that run beside the threads.
+// The tests of the memories inside a GPU, of atomic operations, and of the copies that run beside the
+// threads.
 #pragma once
 
 #include "unit_runner.cuh"
@@ -9,20 +10,22 @@ namespace muster::kernels {
 __device__ inline uint4 piece_at(const Step& step, u32 index) {
   const u32 word = scramble(step.salt() + blockIdx.x, index);
   const u32 inverse = 0U - step.round % 2;
-  return make_uint4(word ^ inverse, (word * 0x85EBCA6BU) ^ inverse, (word * 0xC2B2AE35U) ^ inverse, ~word ^ inverse);
+  return make_uint4(word ^ inverse, (word * 0x85EBCA6BU) ^ inverse, (word * 0xC2B2AE35U) ^ inverse,
+                    ~word ^ inverse);
 }
 
 /// Counts four results. The signature of a test of memory is the bits that came back changed, so zero.
 __device__ inline void add_difference(Signature& out, const uint4& found, const uint4& wanted) {
-  out.value |= (found.x ^ out.flip ^ wanted.x) | (found.y ^ wanted.y) | (found.z ^ wanted.z) | (found.w ^ wanted.w);
+  out.value |=
+      (found.x ^ out.flip ^ wanted.x) | (found.y ^ wanted.y) | (found.z ^ wanted.z) | (found.w ^ wanted.w);
   out.flip = 0;
   out.results += 4;
 }
 
 /// The block fills a memory, and each thread reads back what another warp wrote.
 template <typename Load>
-__device__ __forceinline__ void fill_and_read(uint4* memory, u32 bytes, u32 reads, const Step& step, Signature& out,
-                                              const Load& load) {
+__device__ __forceinline__ void fill_and_read(uint4* memory, u32 bytes, u32 reads, const Step& step,
+                                              Signature& out, const Load& load) {
   const u32 pieces = bytes / 16;
   __syncthreads();
   for (u32 i = threadIdx.x; i < pieces; i += unit_threads) memory[i] = piece_at(step, i);
@@ -39,8 +42,9 @@ MUSTER_UNIT_TEST(unit_shared_memory, unit_threads, true,
 
 // The first read fills the cache, and the second is answered from it.
 MUSTER_UNIT_TEST(unit_l1, unit_threads, true,
-                 fill_and_read(reinterpret_cast<uint4*>(step.scratch()), unit_scratch_bytes / 2, step.args.two, step,
-                               out, [](const uint4* from) { return GpuMath::load<true>(from); }))
+                 fill_and_read(reinterpret_cast<uint4*>(step.scratch()), unit_scratch_bytes / 2,
+                               step.args.two, step, out,
+                               [](const uint4* from) { return GpuMath::load<true>(from); }))
 
 MUSTER_UNIT_TEST(unit_l2, unit_threads, true,
                  fill_and_read(reinterpret_cast<uint4*>(step.scratch()), unit_scratch_bytes, 1, step, out,
@@ -102,8 +106,9 @@ __device__ __forceinline__ void atomic_operations(unsigned char* memory, const O
   __threadfence();
   __syncthreads();
   out.add_wide(settled.wide_sum);
-  const u32 results[] = {settled.sum, settled.least, settled.most, settled.parity, settled.any,
-                         __float_as_uint(settled.real_sum), settled.own[lane ^ 1]};
+  const u32 results[] = {settled.sum,          settled.least, settled.most,
+                         settled.parity,       settled.any,   __float_as_uint(settled.real_sum),
+                         settled.own[lane ^ 1]};
   for (const u32 result : results) out.add(result);
 }
 
@@ -142,8 +147,8 @@ MUSTER_UNIT_TEST(unit_async_copy, unit_threads, true, copy_asynchronously(step, 
 
 #if __CUDA_ARCH__ >= 900
 
-/// A tile goes out to global memory, is added to itself there, and comes back: as a plain run of bytes, or as a
-/// box of a matrix.
+/// A tile goes out to global memory, is added to itself there, and comes back: as a plain run of bytes, or as
+/// a box of a matrix.
 template <bool as_tensor>
 __device__ __forceinline__ void copy_in_bulk(const Step& step, Signature& out) {
   constexpr u32 bytes = unit_threads * 16;
@@ -159,7 +164,8 @@ __device__ __forceinline__ void copy_in_bulk(const Step& step, Signature& out) {
     return make_uint4(normal(piece.x), normal(piece.y), normal(piece.z), normal(piece.w));
   };
   const u32 turn = step.round * step.args.rows + step.row;
-  if (turn == 0 && threadIdx.x == 0) asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(barrier) : "memory");
+  if (turn == 0 && threadIdx.x == 0)
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(barrier) : "memory");
   tiles[threadIdx.x] = numbers(threadIdx.x, 0);
   asm volatile("fence.proxy.async;" ::: "memory");
   __syncthreads();
@@ -169,20 +175,25 @@ __device__ __forceinline__ void copy_in_bulk(const Step& step, Signature& out) {
       constexpr u32 across = gemm_size / hopper_depth;
       asm volatile(
           "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];\n" MUSTER_AWAIT_BULK
-          "cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%0, {%1, %2}], [%3];\n" MUSTER_AWAIT_BULK
-          "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%4], [%0, {%1, %2}], [%5];"
-          ::"l"(&step.args.scratch_map), "r"(blockIdx.x % across * hopper_depth),
-          "r"(blockIdx.x / across * tile_rows), "r"(sent), "r"(received), "r"(barrier)
+          "cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%0, {%1, %2}], "
+          "[%3];\n" MUSTER_AWAIT_BULK
+          "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%4], [%0, {%1, %2}], "
+          "[%5];" ::"l"(&step.args.scratch_map),
+          "r"(blockIdx.x % across * hopper_depth), "r"(blockIdx.x / across * tile_rows), "r"(sent),
+          "r"(received), "r"(barrier)
           : "memory");
     } else {
       asm volatile(
           "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;\n" MUSTER_AWAIT_BULK
-          "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.bf16 [%0], [%1], %2;\n" MUSTER_AWAIT_BULK
-          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%3], [%0], %2, [%4];"
-          ::"l"(step.scratch()), "r"(sent), "n"(bytes), "r"(received), "r"(barrier)
+          "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.bf16 [%0], [%1], "
+          "%2;\n" MUSTER_AWAIT_BULK
+          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%3], [%0], %2, [%4];" ::"l"(
+              step.scratch()),
+          "r"(sent), "n"(bytes), "r"(received), "r"(barrier)
           : "memory");
     }
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(bytes)
+                 : "memory");
   }
   await_barrier(barrier, turn % 2);
   const u32 other = unit_threads - 1 - threadIdx.x;

@@ -1,5 +1,5 @@
-// The tests of the tensor cores in each of their precisions. The first four words of a lane's operands are its
-// share of A, which has 16 rows of 32 bytes; the last four are 16 bytes of B, which has as many.
+// The tests of the tensor cores in each of their precisions. The first four words of a lane's operands are
+// its share of A, which has 16 rows of 32 bytes; the last four are 16 bytes of B, which has as many.
 #pragma once
 
 #include "units_memory.cuh"
@@ -23,11 +23,12 @@ __device__ __forceinline__ void add_from_both_warps(Signature& out, Vector sums)
 template <typename T, int count>
 using Vector = T __attribute__((ext_vector_type(count)));
 
-#define MUSTER_MFMA_TEST(name, builtin, Input, Sum)                                                         \
-  MUSTER_UNIT_TEST(name, unit_threads, true,                                                                \
-                   const auto a = __builtin_bit_cast(Input, threadIdx.x & unit_lanes ? in.pair(1) : in.pair(0)); \
-                   const auto b = __builtin_bit_cast(Input, threadIdx.x & unit_lanes ? in.pair(3) : in.pair(2)); \
-                   add_from_both_warps(out, builtin(b, a, builtin(a, b, Vector<Sum, 4>{}, 0, 0, 0), 0, 0, 0)))
+#define MUSTER_MFMA_TEST(name, builtin, Input, Sum)                                                 \
+  MUSTER_UNIT_TEST(                                                                                 \
+      name, unit_threads, true,                                                                     \
+      const auto a = __builtin_bit_cast(Input, threadIdx.x & unit_lanes ? in.pair(1) : in.pair(0)); \
+      const auto b = __builtin_bit_cast(Input, threadIdx.x & unit_lanes ? in.pair(3) : in.pair(2)); \
+      add_from_both_warps(out, builtin(b, a, builtin(a, b, Vector<Sum, 4>{}, 0, 0, 0), 0, 0, 0)))
 
 using FourHalves = Vector<_Float16, 4>;
 using FourShorts = Vector<short, 4>;
@@ -62,29 +63,32 @@ __device__ __forceinline__ uint4 load_matrix(const Operands& in) {
   load();
 #if __CUDA_ARCH__ >= 900
   // Storing it back elsewhere, and loading it from there, changes nothing if both instructions work.
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(own + unit_threads * 16),
-               "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w)
-               : "memory");
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(own + unit_threads * 16),
+      "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w)
+      : "memory");
   __syncwarp();
-  reinterpret_cast<uint4*>(unit_shared)[threadIdx.x] = reinterpret_cast<uint4*>(unit_shared)[unit_threads + threadIdx.x];
+  reinterpret_cast<uint4*>(unit_shared)[threadIdx.x] =
+      reinterpret_cast<uint4*>(unit_shared)[unit_threads + threadIdx.x];
   load();
 #endif
   return b;
 }
 
 /// Each product is taken twice, the second time onto the sums of the first.
-#define MUSTER_MMA(shape_and_types)                                                                         \
-  {                                                                                                         \
-    const uint4 b = load_matrix(in);                                                                        \
-    u32 sums[8] = {};                                                                                       \
-    _Pragma("unroll") for (int i = 0; i < 4; ++i) {                                                         \
-      u32* d = sums + i % 2 * 4;                                                                            \
-      asm("mma.sync.aligned." shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-          : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])                                                  \
+#define MUSTER_MMA(shape_and_types)                                                                          \
+  {                                                                                                          \
+    const uint4 b = load_matrix(in);                                                                         \
+    u32 sums[8] = {};                                                                                        \
+    _Pragma("unroll") for (int i = 0; i < 4; ++i) {                                                          \
+      u32* d = sums + i % 2 * 4;                                                                             \
+      asm("mma.sync.aligned." shape_and_types                                                                \
+          " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                 \
+          : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])                                                   \
           : "r"(in.word[0]), "r"(in.word[1]), "r"(in.word[2]), "r"(in.word[3]), "r"(i % 2 == 0 ? b.x : b.z), \
-            "r"(i % 2 == 0 ? b.y : b.w));                                                                   \
-    }                                                                                                       \
-    for (const u32 sum : sums) out.add(sum);                                                                \
+            "r"(i % 2 == 0 ? b.y : b.w));                                                                    \
+    }                                                                                                        \
+    for (const u32 sum : sums) out.add(sum);                                                                 \
   }
 
 MUSTER_UNIT_TEST(unit_mma_tf32, unit_threads, true, MUSTER_MMA("m16n8k8.row.col.f32.tf32.tf32.f32"))
@@ -94,7 +98,8 @@ MUSTER_UNIT_TEST(unit_mma_int8, unit_threads, true, MUSTER_MMA("m16n8k32.row.col
 // On Hopper this instruction converts to FP16, and only wgmma multiplies in FP8.
 #if __CUDA_ARCH__ >= 890 && __CUDA_ARCH__ != 900
 MUSTER_UNIT_TEST(unit_mma_fp8, unit_threads, true,
-                 MUSTER_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32") MUSTER_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32"))
+                 MUSTER_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32")
+                     MUSTER_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32"))
 #endif
 
 __device__ __forceinline__ void multiply_doubles(const Operands& in, Signature& out) {
@@ -124,7 +129,8 @@ MUSTER_UNIT_TEST(unit_mma_fp64, unit_threads, true, multiply_doubles(in, out))
 __device__ __forceinline__ u64 describe_matrix(const Operands& in) {
   __syncthreads();
   if (threadIdx.x < unit_lanes)
-    reinterpret_cast<uint4*>(unit_shared)[threadIdx.x] = make_uint4(in.word[4], in.word[5], in.word[6], in.word[7]);
+    reinterpret_cast<uint4*>(unit_shared)[threadIdx.x] =
+        make_uint4(in.word[4], in.word[5], in.word[6], in.word[7]);
   asm volatile("fence.proxy.async;" ::: "memory");
   __syncthreads();
   return (shared_address(unit_shared) & 0x3FFFF) >> 4 | u64{128 >> 4} << 16 | u64{256 >> 4} << 32;
@@ -135,17 +141,18 @@ __device__ __forceinline__ u64 describe_matrix(const Operands& in) {
   " {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12, " keep scales ";\n"
 
 /// The same products as MUSTER_MMA, by each of the four warps of a group.
-#define MUSTER_WGMMA(shape_and_types, scales)                                                            \
-  {                                                                                                      \
-    const u64 b = describe_matrix(in);                                                                   \
-    u32 d[8] = {};                                                                                       \
-    asm volatile("wgmma.fence.sync.aligned;\n" MUSTER_WGMMA_ONCE(shape_and_types, "0", scales)           \
-                     MUSTER_WGMMA_ONCE(shape_and_types, "1", scales)                                     \
-                 "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;"                    \
-                 : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3]), "+r"(d[4]), "+r"(d[5]), "+r"(d[6]), "+r"(d[7]) \
-                 : "r"(in.word[0]), "r"(in.word[1]), "r"(in.word[2]), "r"(in.word[3]), "l"(b)            \
-                 : "memory");                                                                            \
-    for (const u32 sum : d) out.add(sum);                                                                \
+#define MUSTER_WGMMA(shape_and_types, scales)                                                              \
+  {                                                                                                        \
+    const u64 b = describe_matrix(in);                                                                     \
+    u32 d[8] = {};                                                                                         \
+    asm volatile(                                                                                          \
+        "wgmma.fence.sync.aligned;\n" MUSTER_WGMMA_ONCE(shape_and_types, "0", scales)                      \
+            MUSTER_WGMMA_ONCE(shape_and_types, "1",                                                        \
+                              scales) "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;" \
+        : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3]), "+r"(d[4]), "+r"(d[5]), "+r"(d[6]), "+r"(d[7])   \
+        : "r"(in.word[0]), "r"(in.word[1]), "r"(in.word[2]), "r"(in.word[3]), "l"(b)                       \
+        : "memory");                                                                                       \
+    for (const u32 sum : d) out.add(sum);                                                                  \
   }
 
 MUSTER_UNIT_TEST(unit_wgmma_tf32, unit_threads, true, MUSTER_WGMMA("m64n16k8.f32.tf32.tf32", ", 1, 1"))
@@ -153,7 +160,8 @@ MUSTER_UNIT_TEST(unit_wgmma_fp16, unit_threads, true, MUSTER_WGMMA("m64n16k16.f3
 MUSTER_UNIT_TEST(unit_wgmma_bf16, unit_threads, true, MUSTER_WGMMA("m64n16k16.f32.bf16.bf16", ", 1, 1, 0"))
 MUSTER_UNIT_TEST(unit_wgmma_int8, unit_threads, true, MUSTER_WGMMA("m64n16k32.s32.s8.s8", ""))
 MUSTER_UNIT_TEST(unit_wgmma_fp8, unit_threads, true,
-                 MUSTER_WGMMA("m64n16k32.f32.e4m3.e4m3", ", 1, 1") MUSTER_WGMMA("m64n16k32.f32.e5m2.e5m2", ", 1, 1"))
+                 MUSTER_WGMMA("m64n16k32.f32.e4m3.e4m3", ", 1, 1")
+                     MUSTER_WGMMA("m64n16k32.f32.e5m2.e5m2", ", 1, 1"))
 
 #endif
 #else
@@ -163,7 +171,8 @@ __device__ __forceinline__ void multiply_halves(const Operands& in, Signature& o
   u32 d[8] = {};
 #pragma unroll
   for (u32 i = 0; i < 4; i += 2) {
-    asm("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9}, {%10, %11}, "
+    asm("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9}, {%10, "
+        "%11}, "
         "{%0, %1, %2, %3, %4, %5, %6, %7};"
         : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3]), "+r"(d[4]), "+r"(d[5]), "+r"(d[6]), "+r"(d[7])
         : "r"(in.word[i]), "r"(in.word[i + 1]), "r"(in.word[i + 4]), "r"(in.word[i + 5]));
