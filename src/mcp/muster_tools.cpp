@@ -81,14 +81,15 @@ Json manual_entry(const std::string& check) {
     if (line.starts_with("## ") && !entry.is_null()) break;
     if (line.starts_with("## ")) notes.clear();
     const auto cells = split(line, '|');
-    if (cells.size() != 6 || !line.starts_with("| `") || !contains(cells[1], ".")) {
+    if (cells.size() != 7 || !line.starts_with("| `") || !contains(cells[1], ".")) {
       if (!line.empty() && !line.starts_with("| Check |") && !line.starts_with("|---"))
         notes.emplace_back(line);
     } else if (known.emplace_back(before(after(cells[1], "`"), "`")) == check) {
       entry = {{"check", check},
                {"reads", trim(cells[2])},
                {"fails_when", trim(cells[3])},
-               {"remedy", trim(cells[4])}};
+               {"warns_when", trim(cells[4])},
+               {"remedy", trim(cells[5])}};
     }
   }
   if (entry.is_null()) throw InputError(fmt("there is no check '{}'{}", check, suggestion(check, known)));

@@ -193,7 +193,7 @@ def test_other_formats(serve, kind, words):
         (["bench", "llm", "--concurrency", "0"], "--concurrency takes"),
         (["llm", "serve"], "which model?"),
         (["llm", "serve", "qwen2.5-72b"], "whole path"),
-        (["llm", "serve", "/m\n[Service].gguf"], "cannot stand"),
+        (["llm", "serve", "/m\n[Service].gguf"], "has a control character"),
         (["llm", "serve", "/m.gguf", "--name", "../x"], "--name takes"),
         (["llm", "serve", "/m.gguf", "--", "--api-key", "x"], "--api-key-file"),
         (["llm", "serve", "/m.gguf", "--kube"], "--image"),

@@ -264,7 +264,7 @@ def test_check_explain_and_history(machine, gpus):
         assert fakes.contexts() == []
 
         explained = client("explain_finding", check="gpu.remap", node=finding["node"], component="gpu1")
-        assert (explained["findings"], explained["remedy"]) == ([finding], "Reset; replace if failed")
+        assert (explained["findings"], explained["remedy"]) == ([finding], "Reset if pending, or else replace")
         assert any("pending" in r["name"] and r["value"] and r["component"] == "gpu1" for r in explained["readings"])
         assert "| 79 (off the bus)" in client("explain_finding", check="kernel.xid")["background"]
         assert "did not check n9" in client.failure("explain_finding", check="gpu.remap", node="n9")

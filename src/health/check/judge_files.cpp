@@ -130,6 +130,17 @@ class Pile {
     }
   }
 
+  void judge_what_is_of_no_node(Evidence& evidence, const std::string& origin) const {
+    if (evidence.training) {
+      for (Finding& finding : judge_training(*evidence.training).findings) {
+        if (run_.selection.wants(finding.check.view())) evidence.findings.push_back(std::move(finding));
+      }
+    }
+    for (Topology& fabric : evidence.topologies) {
+      if (run_.selection.touches("fabric")) add_cabling_findings(fabric, origin, evidence.findings);
+    }
+  }
+
   void take(Evidence evidence, const std::string& origin, bool alone) {
     ++files_;
     run_.injected = run_.injected || evidence.injected;
@@ -144,14 +155,7 @@ class Pile {
       if (run_.selection.everything()) run_.selection = evidence.selection;
       if (of_traffic) run_.command = evidence.command;
     }
-    if (evidence.training) {
-      for (Finding& finding : judge_training(*evidence.training).findings) {
-        if (run_.selection.wants(finding.check.view())) evidence.findings.push_back(std::move(finding));
-      }
-    }
-    for (Topology& fabric : evidence.topologies) {
-      if (run_.selection.touches("fabric")) add_cabling_findings(fabric, origin, evidence.findings);
-    }
+    judge_what_is_of_no_node(evidence, origin);
     std::ranges::move(evidence.findings, std::back_inserter(run_.findings));
     if (stands_as_it_is(evidence)) {
       std::ranges::move(evidence.nodes, std::back_inserter(settled_.nodes));

@@ -130,7 +130,7 @@ std::vector<std::string_view> boxed_cells(std::string_view line) {
 
 std::optional<size_t> gpu_number(std::string_view text) {
   const auto number = parse_integer(trim(starts_with_any(text, {"gpu"}) ? text.substr(3) : text));
-  if (!number || *number < 0 || static_cast<size_t>(*number) >= most_gpus_in_a_report) return std::nullopt;
+  if (!number || *number < 0 || std::cmp_greater_equal(*number, most_gpus_in_a_report)) return std::nullopt;
   return static_cast<size_t>(*number);
 }
 

@@ -34,7 +34,7 @@ std::vector<HwmonSensor> hwmon_sensors(const Path& chip, std::string_view type) 
 /// With its place on its bus, since a machine has several like supplies, and hwmon's numbers change.
 std::string hwmon_chip_name(const Path& chip) {
   const std::string name = (chip / "name").text();
-  const std::string place = (chip / "device").exists() ? (chip / "device").resolved().name() : "";
+  std::string place = (chip / "device").exists() ? (chip / "device").resolved().name() : "";
   if (place.starts_with(name) && !place.empty()) return place;
   return fmt("{}-{}", name, place.empty() ? chip.name() : place);
 }

@@ -30,11 +30,7 @@ bool continues(std::string_view line) { return is_boxed_line(line) || gpu_number
 Words values_in(std::string_view text) {
   Words values = words(text);
   std::erase_if(values, [](std::string_view word) {
-    return contains(Strings{"%", "°c", "c",
-                            "\xB0"
-                            "c",
-                            "w", "mhz", "mb", "gb", "mb/s"},
-                    lower(word));
+    return contains(Strings{"%", "°c", "c", "\260c", "w", "mhz", "mb", "gb", "mb/s"}, lower(word));
   });
   return values;
 }

@@ -131,7 +131,7 @@ void note_what_was_not_asked(Observations& observed) {
   bool is_brief = false;
   for (const Part* gpu : observed.all(PartKind::gpu)) {
     const auto is_shown = [&](const Metric* sign) { return gpu->find(*sign) != nullptr; };
-    is_brief = is_brief || static_cast<size_t>(std::ranges::count_if(signs, is_shown)) < enough;
+    is_brief = is_brief || std::cmp_less(std::ranges::count_if(signs, is_shown), enough);
   }
   if (is_brief) return note_brief_report(observed, "this query of nvidia-smi", "nvidia-smi -q");
   for (const Part* gpu : observed.all(PartKind::gpu)) {

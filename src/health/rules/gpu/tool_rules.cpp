@@ -9,8 +9,10 @@
 
 namespace muster::health::rules {
 
+// NOLINTBEGIN(readability-redundant-declaration): the rules of other files have no header.
 Rule bandwidth;
 Rule peer_bandwidth;
+// NOLINTEND(readability-redundant-declaration)
 
 namespace {
 
