@@ -8,6 +8,7 @@
 
 #include "scenario.hpp"
 
+// NOLINTBEGIN(misc-use-internal-linkage): exported functions take these.
 struct Uuid {
   std::array<uint8_t, 16> bytes;
 };
@@ -15,6 +16,7 @@ struct SessionResult {
   int8_t rc;
   void* session;
 };
+// NOLINTEND(misc-use-internal-linkage)
 
 extern "C" SessionResult nscq_session_create(uint32_t flags) {
   constexpr uint32_t mount_devices = 1;

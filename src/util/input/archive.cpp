@@ -9,6 +9,7 @@
 #include "util/format.hpp"
 #include "util/shared_library.hpp"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): decltype needs the bare name.
 #define MUSTER_ARCHIVE(name) reinterpret_cast<decltype(name)*>(libarchive().find(#name))
 
 namespace muster::inline util {
