@@ -118,7 +118,11 @@ def test_graphviz_draws_it(simulated):
 
 def test_an_unplugged_cable_and_a_noisy_one(simulated):
     def look():
-        Path("errors").write_text(simulated.sh("bin/ibqueryerrors", check=False))
+        # It exits with 1 when it finds errors, so only its silence shows that it did not reach the simulator.
+        errors = simulated.sh("bin/ibqueryerrors", check=False)
+        if not errors.strip():
+            return []
+        Path("errors").write_text(errors)
         fabric = simulated.sh("bin/ibnetdiscover")
         return found(muster("topology", "--from=-", "--from=errors", "--emit=json", stdin=fabric))
 
