@@ -78,4 +78,12 @@ std::vector<std::string_view> boxed_cells(std::string_view line);
 /// The number in "GPU3", "gpu 3" or "3", if a report may have so many GPUs.
 std::optional<size_t> gpu_number(std::string_view text);
 
+/// Gives a `Reader` each filled line through its take(), and returns what its finish() makes of them.
+template <typename Reader>
+Observations read_line_by_line(std::string_view text) {
+  Reader reader;
+  for (const std::string_view line : filled_lines(text)) reader.take(line);
+  return reader.finish();
+}
+
 }  // namespace muster::health

@@ -175,12 +175,6 @@ class Reader {
   bool is_closed_ = false;
 };
 
-Observations read(std::string_view text) {
-  Reader reader;
-  for (const std::string_view line : filled_lines(text)) reader.take(line);
-  return reader.finish();
-}
-
 }  // namespace dcgm_table
 }  // namespace
 
@@ -188,7 +182,7 @@ ReportKind dcgm_table_kind() {
   return {.name = "DCGM's table",
           .starts = dcgm_table::starts,
           .continues = is_boxed_line,
-          .read = one_machine<dcgm_table::read>};
+          .read = one_machine<read_line_by_line<dcgm_table::Reader>>};
 }
 
 }  // namespace muster::health

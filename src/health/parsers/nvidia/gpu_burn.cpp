@@ -214,12 +214,6 @@ class Reader {
   bool is_finished_ = false;
 };
 
-Observations read(std::string_view text) {
-  Reader reader;
-  for (const std::string_view line : filled_lines(text)) reader.take(line);
-  return reader.finish();
-}
-
 }  // namespace gpu_burn
 }  // namespace
 
@@ -228,7 +222,7 @@ ReportKind gpu_burn_kind() {
           .starts = gpu_burn::starts,
           .continues = gpu_burn::continues,
           .detect = gpu_burn::detect,
-          .read = one_machine<gpu_burn::read>,
+          .read = one_machine<read_line_by_line<gpu_burn::Reader>>,
           .outlasts_other_lines = true};
 }
 

@@ -138,12 +138,6 @@ class Reader {
   std::string stray_error_;
 };
 
-Observations read(std::string_view text) {
-  Reader reader;
-  for (const std::string_view line : filled_lines(text)) reader.take(line);
-  return reader.finish();
-}
-
 }  // namespace smi_table
 }  // namespace
 
@@ -151,7 +145,7 @@ ReportKind smi_table_kind() {
   return {.name = "nvidia-smi's table",
           .starts = smi_table::starts,
           .continues = is_boxed_line,
-          .read = one_machine<smi_table::read>};
+          .read = one_machine<read_line_by_line<smi_table::Reader>>};
 }
 
 }  // namespace muster::health
