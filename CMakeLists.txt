@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(muster VERSION 0.1.0 LANGUAGES CXX)
+project(muster VERSION 0.2.0 LANGUAGES CXX)
 
 option(MUSTER_PROBE_ONLY "Build muster-probe alone, as for another architecture" OFF)
 option(MUSTER_TESTS "Build the tests and benchmarks" ON)

@@ -66,7 +66,7 @@ Command bench_storage_command() {
   return make_command<StorageArguments>(
       "storage", "Measure a file system with fio, from all nodes at once",
       {"muster bench storage /mnt/nvme", "muster bench storage /lustre --slurm --checkpoint 2.5TB",
-       "muster bench storage --kube --image REGISTRY/muster:0.1.0 --claim scratch --job-file my.fio"});
+       "muster bench storage --kube --image REGISTRY/muster:0.2.0 --claim scratch --job-file my.fio"});
 }
 
 }  // namespace muster::cli

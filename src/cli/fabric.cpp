@@ -72,7 +72,7 @@ Command fabric_command() {
       "fabric", "Find the slow node, port, switch or uplink, by testing nodes in pairs",
       {"muster fabric --slurm --partition gpu --topology ibnetdiscover.txt",
        "muster fabric --hosts 'node[1-8]' --via tcp --interface eth1",
-       "muster fabric --kube --image REGISTRY/muster:0.1.0 --format html -o fabric.html"});
+       "muster fabric --kube --image REGISTRY/muster:0.2.0 --format html -o fabric.html"});
 }
 
 }  // namespace muster::cli

@@ -251,7 +251,7 @@ Command repair_command() {
       "repair",
       "Reset, reboot or report the nodes that muster drained, retest them under load, and resume them",
       {"muster nodes repair --slurm", "muster nodes repair --hosts gpu017 --duration 15m --yes",
-       "muster nodes repair --kube --namespace muster --image REGISTRY/muster-probe:0.1.0 --yes"});
+       "muster nodes repair --kube --namespace muster --image REGISTRY/muster-probe:0.2.0 --yes"});
 }
 
 Command resume_command() {

@@ -1,5 +1,5 @@
 # Built from deploy/container/Containerfile.muster. There is no public image.
-image: localhost/muster:0.1.0
+image: localhost/muster:0.2.0
 imagePullSecrets: []
 
 # Which nodes, such as agentpool: gpu. Default: all.

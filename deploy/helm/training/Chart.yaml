@@ -1,5 +1,5 @@
 apiVersion: v2
 name: training
 description: A PyTorchJob that checks its nodes and resumes without those that fail; `muster train plan` writes its values
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

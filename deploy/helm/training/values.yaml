@@ -3,7 +3,7 @@
 # Holds the framework.
 image: localhost/training:latest
 # Built from deploy/container/Containerfile.muster. There is no public image.
-musterImage: localhost/muster:0.1.0
+musterImage: localhost/muster:0.2.0
 imagePullSecrets: []
 
 nodes: 1

@@ -3,7 +3,7 @@
 tests: [check]
 
 # Built from deploy/container/Containerfile.muster. There is no public image.
-image: localhost/muster:0.1.0
+image: localhost/muster:0.2.0
 imagePullSecrets: []
 
 # The nodes to validate, such as agentpool: gpu. Default: all.
