@@ -27,6 +27,17 @@ void read_mount(YamlMap& in, Profile& profile) {
   profile.mounts.push_back(std::move(mount));
 }
 
+/// Profiles that release 0.1.0 wrote name its timing of the GEMM. The same kernel is no slower as it is timed
+/// now, so their figure still accuses no sound GPU. The old name stays too, for the runs that have it.
+void carry_over_to_present_timing(Expectation expected, Profile& profile) {
+  if (expected.reading != metric::gemm_bf16.name || !expected.method.ends_with("/1s+1s")) return;
+  expected.method = expected.method.substr(0, expected.method.rfind('/')) + "/0.25s+1.25s";
+  const auto is_measured_again = [&](const Expectation& other) {
+    return !other.built_in && other.reading == expected.reading && other.method == expected.method;
+  };
+  if (std::ranges::none_of(profile.expectations, is_measured_again)) profile.expect(std::move(expected));
+}
+
 void read_expectation(YamlMap& in, Profile& profile) {
   Strings speeds;
   for (const Metric* speed : metric::speeds) speeds.emplace_back(speed->name);
@@ -39,13 +50,14 @@ void read_expectation(YamlMap& in, Profile& profile) {
   in.read("warn_below", expected.warn_below);
   in.read_remark("source", expected.source);
   if (!contains(speeds, expected.reading)) {
-    in.complain("reading", fmt("'{}' is no speed that muster measures{}", printable(expected.reading),
+    in.complain("reading", fmt("'{}' is not a speed that muster measures{}", printable(expected.reading),
                                suggestion(expected.reading, speeds)));
   }
   if (expected.method.empty())
     in.complain("method", "an expectation needs the 'method' of its reading, as `--format json` shows it");
   if (expected.typical.has_value() == expected.floor.has_value())
     in.complain("floor", "give either 'typical' or 'floor'");
+  carry_over_to_present_timing(expected, profile);
   profile.expect(std::move(expected));
 }
 
@@ -55,7 +67,7 @@ void read_nccl_environment(YamlMap& top, Profile& profile) {
   for (const std::string& setting : settings) {
     const std::string name(before(setting, "="));
     if (name == setting || !is_variable(name)) {
-      top.complain("nccl_environment", fmt("'{}' is no setting; write NAME=VALUE", printable(setting)));
+      top.complain("nccl_environment", fmt("'{}' is not a setting; write NAME=VALUE", printable(setting)));
       continue;
     }
     std::erase_if(profile.nccl_environment, [&](const auto& old) { return old.first == name; });

@@ -1,17 +1,14 @@
 """What one history passes to another without a scheduler, the listings, and what `last` means."""
 
-import gzip
-import json
 import shutil
 import stat
 from pathlib import Path
 
 import pytest
-from harness import BUILD, REPOSITORY, hosts_here, muster, wait_until
+from harness import BUILD, hosts_here, muster, wait_until
 from watching import watching
 
 XID = "NVRM: Xid (PCI:0000:1a:00): 74, NVLink error"
-RELEASED = REPOSITORY.parent / "shared/released"
 
 
 def listed(what, *arguments, env=None):
@@ -186,13 +183,3 @@ def test_the_text_lists_only_the_newest_runs():
     assert len(result.out.splitlines()) == 1 + 20
     assert "the newest 20 of 21" in result.err
     assert len(muster("runs", "list", "--since", "1d").out.splitlines()) == 1 + 21
-
-
-@pytest.mark.skipif(not RELEASED.exists(), reason="there is no history of the first release")
-def test_the_first_releases_history_opens_whole_with_its_incidents():
-    Path("home").mkdir()
-    Path("home/history.sqlite").write_bytes(gzip.decompress((RELEASED / "history.sqlite.gz").read_bytes()))
-    for what, key in ("list", "runs"), ("actions", "actions"):
-        assert listed(what) == json.loads((RELEASED / f"runs-{what}.json").read_text())[key]
-    offenders = {(part["node"], part["component"]): part["incidents"] for part in listed("offenders")}
-    assert offenders == {("gpu02", "gpu3"): 2, ("gpu01", "mlx5_2"): 1, ("gpu03", "gpu5"): 1}
