@@ -164,6 +164,15 @@ CASES = {
         [("unknown", "gpu.tools", "gpu1")],
     ),
     "a slow burn": (seed(BURN, ("41210", "20000"), ("41150", "20000")), [("fail", "gpu.tools", "gpu1")]),
+    "a hot burn": (seed(BURN, ("73 C", "97 C")), [("unknown", "gpu.temperature", "gpu1")]),
+    "a hot GPU whose limit is not given": (
+        "index, temperature.gpu, pcie.link.width.current, gpu_recovery_action\n0, 87, 16, None\n1, 97, 16, None\n",
+        [("unknown", "gpu.temperature", "gpu1")],
+    ),
+    "DCGM's engine is down, beside a sound report": (
+        SOUND_SMI + "Error: unable to establish a connection to the specified host: localhost\n",
+        [("unknown", "host.file", "")],
+    ),
     "unlike GPUs": (seed(BURN, ("41210", "9000"), ("41150", "9000"), ("L40S", "T4")), []),
     "a slow copy from the host": (seed(COPIES, ("54.90", "13.00")), [("fail", "gpu.bandwidth", "gpu2")]),
     "a wrong pattern": (

@@ -19,7 +19,9 @@ bool holds_any(std::string_view text, std::initializer_list<std::string_view> pa
 bool is_alarming(std::string_view line) {
   if (line.starts_with("| Overall Health")) return holds_any(line, {"Warning", "Fail"});
   if (line.starts_with('|')) return holds_any(line, {"ERR!", "| Fail"});
-  return line.starts_with("dmesg: read kernel buffer failed") || line == "No devices were found";
+  return line == "No devices were found" ||
+         starts_with_any(line, {"dmesg: read kernel buffer failed", "Error: Unable to connect to host engine",
+                                "Error: unable to establish a connection to the specified host"});
 }
 
 /// What stands in a file when the command that was to fill it failed.

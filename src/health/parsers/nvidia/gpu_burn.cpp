@@ -76,6 +76,7 @@ struct Client {
   /// In percent of the run.
   std::optional<double> hung_at;
   Series gigaflops;
+  std::optional<double> hottest;
   std::string verdict;
 };
 
@@ -160,6 +161,10 @@ class Reader {
       // The count is an int, which overflows.
       client.wrong = std::max(client.wrong, std::abs(leading_number(word).value_or(0)));
     });
+    if (!contains(line, "temps:")) return;
+    each_client(after(line, "temps:"), [](Client& client, std::string_view word) {
+      client.hottest = std::max(client.hottest, parse_number(word));
+    });
   }
 
   void end_run() {
@@ -184,6 +189,8 @@ class Reader {
   void add_client(const Client& client, Part& gpu, Observations& observed) const {
     // CUDA may number the GPUs otherwise than the listing does.
     if (models_.size() == 1) gpu.add_text(metric::gpu_model, printable(*models_.begin(), 100));
+    // For the same reason, its temperatures are not compared with the limits in another report.
+    gpu.add(metric::temperature, client.hottest, {}, "gpu-burn");
     if (client.died && !client.worked && is_about_set_up(complaint_)) {
       observed.add_gap(check_id::gpu_tools, GapReason::failed,
                        "gpu-burn could not start on it: " + complaint_, gpu.key);

@@ -29,6 +29,21 @@ void judge_heat_without_limits(const Part& gpu, Verdicts& out) {
   }
 }
 
+/// NVIDIA's GPUs slow down at 88 to 98 °C, by model, and a CSV or gpu-burn's log does not say where.
+void doubt_heat_without_limits(const Part& gpu, Verdicts& out) {
+  constexpr double lowest_limit = 88;
+  for (const Reading* now : gpu.find_all(metric::temperature)) {
+    const auto is_its_limit = [&](const Reading* limit) { return limit->peer == now->peer; };
+    if (now->peer.view() == "memory" || now->number() < lowest_limit ||
+        std::ranges::any_of(gpu.find_all(metric::temperature_limit), is_its_limit))
+      continue;
+    out.add(Status::unknown, &gpu, "hot", Action::watch,
+            fmt("it reached {:.0f} °C, at which many GPUs slow down; `nvidia-smi -q` shows this one's limit",
+                now->number()));
+    return;
+  }
+}
+
 /// A slowdown that has ended still shows in the time that the driver counts. DCGM warns of any; these limits
 /// are muster's own, and are those of a burn.
 void judge_time_slowed(const Subject& node, const Part& gpu, Verdicts& out) {
@@ -138,8 +153,11 @@ void throttle(const Subject& node, Verdicts& out) {
 
 void temperature(const Subject& node, Verdicts& out) {
   for (const Part* gpu : node.gpus) {
-    if (gpu->text(metric::gpu_vendor) == "amd" && gpu->find(metric::temperature_limit) == nullptr)
+    if (gpu->text(metric::gpu_vendor) != "amd") {
+      doubt_heat_without_limits(*gpu, out);
+    } else if (gpu->find(metric::temperature_limit) == nullptr) {
       judge_heat_without_limits(*gpu, out);
+    }
     for (const Reading* limit : gpu->find_all(metric::temperature_limit)) {
       for (const Reading* now : gpu->find_all(metric::temperature)) {
         if (now->peer != limit->peer || limit->number() <= 0) continue;
