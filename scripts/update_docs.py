@@ -106,15 +106,19 @@ def with_fresh_output(page: str, program: str) -> str:
         shown = []
         for command in commands:
             with tempfile.TemporaryDirectory() as home:
+                # muster must find a shell, but none of this machine's other programs.
+                Path(home, "sh").symlink_to("/bin/sh")
                 done = subprocess.run(
                     [program, *shlex.split(command)[1:]],
                     cwd=REPOSITORY,
-                    env=os.environ | {"MUSTER_HOME": home, "PATH": "/absent"},
+                    env=os.environ | {"MUSTER_HOME": home, "PATH": home},
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     text=True,
                     check=False,
                 )
+            if done.returncode not in (0, 1):
+                raise SystemExit(f"The example `{command}` does not work:\n{done.stdout}")
             shown.append(f"$ {command}\n{RUN_ID.sub('7f3a', done.stdout)}")
         return f"```console\n{''.join(shown)}```"
 
