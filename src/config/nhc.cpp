@@ -167,7 +167,7 @@ class NhcReading {
       throw InputError(fmt("more than {} checks would run on one node", most_node_lines));
     check->place = place;
     for (const auto& [name, value] : variables_) {
-      // Without the host's name, like nodes can share one request.
+      // Without the host's name, comparable nodes can share one request.
       if (!name.starts_with("HOSTNAME")) check->variables.push_back(fmt("{}={}", name, value));
     }
     profile_.nhc_lines.push_back(std::move(*check));

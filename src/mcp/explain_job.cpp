@@ -149,7 +149,7 @@ Json tools::explain_job(ToolCall& call, const Json& arguments) {
   const bool is_slurm = scheduler == "slurm";
   if (is_slurm && !cluster::is_slurm_job_id(id))
     throw InputError(
-        fmt("'{}' is no Slurm job id, such as 1234 or 1234_7; for Kubernetes, set scheduler", id));
+        fmt("'{}' is not a Slurm job id, such as 1234 or 1234_7; for Kubernetes, set scheduler", id));
   Json asked = arguments;
   asked["via"] = scheduler;
   const std::string name_space = asked.contains("namespace") ? name_at(asked, "namespace") : "";

@@ -92,7 +92,7 @@ Strings expand_hosts(const Strings& items) {
     if (words(item).size() != 1) throw InputError(fmt("invalid host name: '{}'", printable(item, 80)));
   }
   Strings hosts = expand_names(join(items, ","));
-  if (hosts.empty()) throw InputError("hosts leaves no host");
+  if (hosts.empty()) throw InputError("the argument hosts matches no host");
   if (hosts.size() > most_nodes)
     throw InputError(fmt("hosts names {} hosts; one call takes at most {}", hosts.size(), most_nodes));
   for (const std::string& host : hosts) validate_host_name(host);

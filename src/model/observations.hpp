@@ -165,8 +165,9 @@ struct Observations {
   bool empty() const { return parts.empty() && events.empty() && gaps.empty(); }
 
   void add_gap(std::string_view check, GapReason reason, std::string detail, std::string_view component = "");
-  /// Takes in later observations. A later reading replaces its like, except that a counter that has moved
-  /// keeps its first value too, so that rules can see the rise, and a speed measured again keeps both.
+  /// Takes in later observations. A later reading replaces the one of the same metric, except that a counter
+  /// that has moved keeps its first value too, so that rules can see the rise, and a speed measured again
+  /// keeps both.
   void merge(Observations later);
 };
 

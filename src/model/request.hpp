@@ -57,7 +57,7 @@ inline constexpr size_t most_gpus_in_a_node = 16;
 struct GpuChoice {
   std::string key;
   std::string label;
-  /// The probe fills this in from its own survey, so that like nodes can share one request.
+  /// The probe fills this in from its own survey, so that comparable nodes can share one request.
   std::string uuid;
   /// "nvidia" or "amd".
   std::string vendor;

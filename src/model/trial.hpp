@@ -60,7 +60,7 @@ struct Trial {
   double wrong = 0;
   /// The CPUs held it back, so the network may be faster.
   bool cpu_bound = false;
-  /// The search found it slower than its like.
+  /// The search found it slower than its peers.
   bool slow = false;
 
   std::vector<Lane> lanes;

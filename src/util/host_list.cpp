@@ -127,7 +127,8 @@ bool is_host_name(std::string_view name) {
 void validate_host_name(std::string_view name) {
   if (name.empty() || name.size() > 255 || name[0] == '-' || !is_made_of(name, "._-:")) {
     throw InputError(
-        fmt("'{}' is no host or user name: those hold letters, digits and . _ - : and do not start with -",
+        fmt("'{}' is not a valid host or user name: those hold only letters, digits and . _ - : and do not "
+            "start with -",
             printable(name, 80)));
   }
 }

@@ -16,7 +16,7 @@ MatchString::MatchString(std::string_view text)
   if (!pattern_.starts_with('/') || !pattern_.ends_with('/')) return;
   auto compiled = std::make_unique<regex_t>();
   if (regcomp(compiled.get(), inside.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
-    throw InputError(fmt("{} is no regular expression", printable(pattern_, 80)));
+    throw InputError(fmt("{} is not a valid regular expression", printable(pattern_, 80)));
   expression_.reset(compiled.release(),
                     [](regex_t* expression) { regfree(std::unique_ptr<regex_t>(expression).get()); });
 }

@@ -62,7 +62,7 @@ def test_nodes_that_are_retested_alone_are_held_to_the_rest(delivery):
     (nodes.folder / "ssh/n1").write_text(f"cd {nodes.folder}/n1\n")
     back = nodes.accept(*only_deep)
     assert (back.code, runs_of(back)["deep"]) == (1, ["n[1-3]", "n1"])
-    assert "below the median of 6 like GPUs" in back.run["bad_parts"][0]["findings"][0]["message"]
+    assert "below the median of 6 comparable GPUs" in back.run["bad_parts"][0]["findings"][0]["message"]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])

@@ -124,7 +124,7 @@ def test_a_slow_card_is_slow_in_both_figures_of_the_library(machine, radeons):
     radeons(3, {"1.library_tflops": 70})
     result = standard(machine, "--only", "gpu.gemm")
     assert result.problems == [("fail", "gpu.gemm", "gpu1"), ("fail", "gpu.gemm.library", "gpu1")]
-    assert "30% below the median of 3 like GPUs" in result.finding("gpu.gemm", "gpu1")["message"]
+    assert "30% below the median of 3 comparable GPUs" in result.finding("gpu.gemm", "gpu1")["message"]
 
 
 def test_deep_adds_patterns_and_a_burn(machine, radeons):

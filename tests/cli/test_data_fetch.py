@@ -70,7 +70,7 @@ def test_the_token_reaches_the_hub_alone(hub):
     assert (result.code, tree()) == (0, FILES)
     assert [request.token for request in hub.asked("network")] == [None] * 4
     wrong = fetch(env={"HF_TOKEN": "hf_wrong"})
-    assert "your token does not open it" in wrong.err and "hf_" not in wrong.err + result.err + result.out
+    assert "your token has no access to it" in wrong.err and "hf_" not in wrong.err + result.err + result.out
 
 
 @pytest.mark.parametrize("name", ["../escaped", "/absolute", "a/../../escaped", "a//b", ".muster-fetch/lock", "a\0b"])
@@ -201,7 +201,11 @@ def test_a_killed_download_is_not_used_and_is_resumed(hub):
 def test_wrong_content_never_takes_the_name(hub):
     hub.fail("network", "big.bin", 200, BIG[::-1], times=3)
     result = fetch()
-    assert result.code == 1 and "data/big.bin arrived twice with a wrong checksum" in result.err
+    assert (
+        result.code == 1
+        and "data/big.bin arrived twice with a wrong checksum; try again later, or check any proxy on the way"
+        in result.err
+    )
     assert "data/big.bin" not in tree()
     assert (fetch().code, tree()) == (0, FILES)
 

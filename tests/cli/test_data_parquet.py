@@ -99,8 +99,8 @@ def test_what_cannot_be_read_is_named():
     save("pointer.parquet", b"version https://git-lfs.github.com/spec/v1\n")
     for arguments, words in [
         (["good.parquet"], 'there is no column "text"; --json-key can name one of: content\n'),
-        (["good.parquet", "--json-key=id"], 'the column "id" is not of strings'),
-        (["good.parquet", "--json-key=turns"], 'the column "turns" is not of strings'),
+        (["good.parquet", "--json-key=id"], 'the column "id" does not hold strings'),
+        (["good.parquet", "--json-key=turns"], 'the column "turns" does not hold strings'),
         (["bytes.parquet"], 'bytes.parquet:2: "text" is not UTF-8'),
         (["cut.parquet"], "cut.parquet:1: the file is damaged"),
         (["empty.parquet"], "this is not a Parquet file"),

@@ -135,7 +135,7 @@ def put(offset, value, kind="<I"):
         ("out.bin", None, "out.bin is missing"),
         ("out.idx", None, "out.idx is missing"),
         ("out.idx", lambda content: content[:-8], "does not fit"),
-        ("out.idx", put(0, 0), "does not start as an index"),
+        ("out.idx", put(0, 0), "does not start with the header"),
         ("out.idx", put(18, 2**61, "<Q"), "does not fit"),
         ("out.idx", put(38, 1), "sequence 2 does not start"),
         ("out.idx", put(-16, 0), "out of order"),

@@ -44,8 +44,8 @@ def missing(result, source):
         (["--slurm"], "which job?"),
         (["--kube"], "which job?"),
         (["--slurm", "--job=1", "--hosts=n1"], "knows the job's nodes"),
-        (["--slurm", "--job=llama"], "no Slurm job id"),
-        (["--kube", "--job=a,b=c"], "no name of a Kubernetes job"),
+        (["--slurm", "--job=llama"], "not a Slurm job id"),
+        (["--kube", "--job=a,b=c"], "not a valid name for a Kubernetes job"),
         (["--kube", "--job=llama", "--ssh"], "--ssh goes with"),
         (["--here", "--hosts=n1"], "--here means this machine"),
         (["--ssh"], "--ssh goes with"),
@@ -92,7 +92,7 @@ def test_both_of_a_jobs_logs_are_found(slurm, remembered):
 
 def test_a_log_that_is_no_file_is_a_missing_source(slurm):
     os.mkfifo(slurm.add_job(7, "FAILED", "n1", NOW - 99, NOW - 9))
-    assert "slurm-7.out is no file" in missing(diagnose(slurm, 7, "--no-nodes"), "log")
+    assert "slurm-7.out is not a file" in missing(diagnose(slurm, 7, "--no-nodes"), "log")
 
 
 def test_a_log_that_a_later_job_has_overwritten_is_not_read(slurm):

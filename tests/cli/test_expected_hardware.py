@@ -154,7 +154,7 @@ def test_a_node_without_gpus_is_not_counted_as_fit_and_other_nodes_only_warn(mac
     saved = fleet_of(machine, [having, having, without])
     result = muster("judge", saved, "--format", "json")
     assert result.verdicts == {"n0": "pass", "n1": "pass", "n2": "warn"}
-    assert result.finding("host.drift", "GPUs")["message"] == "no GPU, where 2 like nodes have GPUs"
+    assert result.finding("host.drift", "GPUs")["message"] == "no GPU, where 2 comparable nodes have GPUs"
     assert muster("judge", saved).out.startswith("2 of 3 nodes are fit to train on, and 1 has no GPU")
 
 

@@ -185,7 +185,7 @@ def test_a_known_good_run_becomes_a_profile(machine, gpus, tmp_path):
     assert machine.check("--profile", "good.yaml", level="standard").problems == []
     fakes.set({"count": 2, "model": "X", "tflops": 500, "uuid": "GPU-other"})
     assert ("fail", "gpu.gemm", "gpu0") in machine.check("--profile", "good.yaml", level="standard").problems
-    assert "no known-good run" in muster("runs", "profile").err
+    assert "not a known-good run" in muster("runs", "profile").err
 
 
 def test_nothing_is_done_on_the_word_of_an_injected_run(machine, gpus):

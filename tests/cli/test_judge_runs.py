@@ -33,7 +33,7 @@ def test_each_node_counts_once_and_a_fault_keeps_its_date():
         result = judged(*given)
         assert [node["verdict"] for node in result.run["nodes"]] == ["pass", "fail", "pass", "pass"]
         message = result.finding("gpu.gemm", status="fail")["message"]
-        assert "the median of 8 like GPUs" in message
+        assert "the median of 8 comparable GPUs" in message
         assert message.endswith(f"(standard check of {MONDAY})")
         assert result.run["started"] == MONDAY
     assert muster("judge", *files).out.startswith(

@@ -234,7 +234,7 @@ def start(tensors, keys):
 
 BAD = {
     "truncated": [b"", b"GGUF", model().header()[:3000], model().header()[:-1]],
-    "absurd": [
+    "is not valid": [
         start(2**63, 1),
         start(1, 2**40),
         start(1, 1) + struct.pack("<Q", 2**62),
@@ -265,7 +265,7 @@ BAD = {
 )
 def test_a_bad_header_is_refused_in_bounded_memory(tmp_path, words, content):
     (tmp_path / "m.gguf").write_bytes(content)
-    if words == "absurd":
+    if words == "is not valid":
         os.truncate(tmp_path / "m.gguf", 2**40)
     result = plan("m.gguf", *FIVE, prefix=["prlimit", f"--data={2**26}"])
     assert (result.code, result.out) == (2, "")

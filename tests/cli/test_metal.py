@@ -61,7 +61,7 @@ def test_the_inventory_has_the_nodes_of_a_host_file_saved_on_windows(tmp_path):
         ({"region": "eastus2"}, "unknown key 'region'"),
         ({"subnet": "10.0.0.1"}, "must be an IPv4 range"),
         ({"head": "-oX"}, "-oX"),
-        ({"nfs": {"path": "/"}}, "must be a whole path"),
+        ({"nfs": {"path": "/"}}, "must be an absolute path"),
         ({"nfs": {"path": "/a *(rw)"}}, "may hold only"),
         ({"nfs": {"path": "/a", "source": "filer"}}, "like filer:/export"),
         ({"cephfs": {"path": "/a"}}, "'cephfs' needs 'secret_file'"),

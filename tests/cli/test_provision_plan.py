@@ -116,7 +116,7 @@ def test_every_mistake_is_listed_with_its_line_and_fix(tmp_path):
         ("aks", {"pools": [CPU]}, "one of them with GPUs"),
         ("aks", {"pools": [H100 | {"min_count": 3}]}, "whole number from 1 to 2"),
         ("aks", {"pools": [MI300X | {"spot": True}]}, "remove 'spot'"),
-        ("aks", {"network": {"subnet": "gpu"}}, "its whole id"),
+        ("aks", {"network": {"subnet": "gpu"}}, "full id"),
         ("aks", {"network": {"subnet": SUBNET, "range": "10.0.0.0/16"}}, "remove 'range'"),
         ("aks", {"network": {"lustre_subnet": "fast"}}, "in the same network as 'subnet'"),
         ("aks", {"network": {"subnet": SUBNET}, "storage": STORAGE}, "as 'netapp_subnet'"),

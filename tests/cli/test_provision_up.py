@@ -176,7 +176,7 @@ def deployment_error(code, message):
         ("InvalidTemplateDeployment", "no 'Microsoft.Authorization/roleAssignments/write'", "Contributor cannot grant"),
         ("RequestDisallowedByPolicy", "No public addresses", "A policy of your organisation"),
         ("Forbidden", "The request may be blocked by network rules", "list the id of its subnet"),
-        ("DeploymentActive", "Another is active", "still so after"),
+        ("DeploymentActive", "Another is active", "has not changed after"),
         ("Novel", "Something else", "Run the same command again"),
     ],
 )
@@ -236,7 +236,7 @@ def test_a_private_key_is_refused_unseen(cloud, tmp_path):
     cloud.describe("cyclecloud", ssh_key="key")
     result = cloud.up()
     assert result.code == 2, result.err
-    assert "is no public key" in result.err
+    assert "is not a public key" in result.err
     assert "secret" not in result.err
 
 

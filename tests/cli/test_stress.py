@@ -32,7 +32,7 @@ def test_all_eight_are_tested_and_keep_their_names(machine, gpus):
 @pytest.mark.parametrize(
     ("settings", "status", "check", "words"),
     [
-        ({"1.tflops": 600}, "fail", "gpu.gemm", "20% below the median of 4 like GPUs (750); measured twice"),
+        ({"1.tflops": 600}, "fail", "gpu.gemm", "20% below the median of 4 comparable GPUs (750); measured twice"),
         ({"1.tflops": 700}, "warn", "gpu.gemm", "7% below"),
         ({"1.memory_gbs": 2400}, "fail", "gpu.bandwidth", "memory at 2400 GB/s"),
         ({"1.peer_gbs": 200}, "fail", "nvlink.bandwidth", "200 GB/s"),

@@ -210,7 +210,7 @@ def test_no_file_that_is_cut_short_passes():
         ("SwitchName=a Nodes=n[1-\n", "line 1: the host list"),
         ("SwitchName=a Node=n1\n", "line 1: a switch needs"),
         ("SwitchName=a Nodes=n[1-99999999]\n", "more than 100000"),
-        ("SwitchName=a Nodes=$(id)\n", "no host name"),
+        ("SwitchName=a Nodes=$(id)\n", "not a valid host name"),
         ("SwitchName=a Switches=b\n", "no line defines"),
         ("n1: 0x12\nn2: ssh: connection refused\n", "line 2: it gives no port GUID"),
         ('{"format": 2, "hosts": []}', "a newer muster"),

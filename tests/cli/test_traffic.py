@@ -65,7 +65,7 @@ def test_loopback_names_the_adapter(fleet, machine):
     assert [round(r["value"]) for r in fleet.check().readings("ib.loopback")] == [390] * 4
     fleet.everyone({"ports": 4, "1.verbs_gbps": 200})
     assert (
-        "49% below the median of 4 like ports (390); measured twice"
+        "49% below the median of 4 comparable ports (390); measured twice"
         in fleet.check().finding("ib.loopback", "ib1")["message"]
     )
     fleet.everyone({"ports": 4, "0.verbs_gbps": 0, "2.verbs_garbles": 1, "3.ibv_reg_mr": 12})

@@ -37,7 +37,7 @@ def test_the_pool_gives_the_devices_and_the_best_storage_the_claim(cloud):
     assert (values["gpuResource"], values["nodeSelector"]) == ("amd.com/gpu", {"agentpool": "amd"})
     assert values["storage"]["claim"] == "netapp"
     assert "the pool gpu has 2" in plan("--nodes=4", "--set=pool=gpu").run["warnings"][0]
-    assert "no GPU pool" in plan("--set=pool=htc").err
+    assert "not a GPU pool" in plan("--set=pool=htc").err
     assert "makes no claim 'shared'" in plan("--nodes=2", "--set=kube.claim=shared").err
     assert plan("--nodes=2", "--on=slurm").run["warnings"] == []
 

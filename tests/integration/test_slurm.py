@@ -79,7 +79,7 @@ def test_one_exclusive_job_checks_every_node(slurm):
     shell_script(slurm.servers.folder / "prolog", f"echo $SLURM_JOB_ID >>{slurm.machine.root}/jobs")
     result = slurm.check("--slurm", "--only", "gpu.gemm")
     assert result.verdicts == ALL | {"n3": "fail"}
-    assert "median of 16 like GPUs (750); measured twice" in result.finding("gpu.gemm", status="fail")["message"]
+    assert "median of 16 comparable GPUs (750); measured twice" in result.finding("gpu.gemm", status="fail")["message"]
     (job,) = set((slurm.machine.root / "jobs").read_text().split())
     assert "OverSubscribe=NO" in slurm.sh(f"scontrol show job {job}")
     wait_until(lambda: slurm.sh("squeue -h") == "")
@@ -89,6 +89,11 @@ def test_inside_an_allocation(slurm):
     result = slurm.check("--slurm", inside=["salloc", "--quiet", "--nodelist=n[2-3]", "--gres=gpu:2"])
     assert result.verdicts == {"n2": "pass", "n3": "pass"}
     assert len(result.readings("gpu.gemm.bf16")) == 4
+
+
+def test_inside_an_exclusive_allocation_that_asked_for_no_gpu(slurm):
+    result = slurm.check("--slurm", "--level=quick", inside=["salloc", "--quiet", "--nodelist=n2", "--exclusive"])
+    assert result.verdicts == {"n2": "pass"}, result.out
 
 
 def test_nodes_that_cannot_take_a_job_are_reported_as_such(slurm):

@@ -44,6 +44,11 @@ def test_preflight_starts_on_a_spare_and_values_arrive_unchanged(jobs, tmp_path)
     assert events(jobs.folder, "unfit")[0].startswith("n1: gpu.remap")
 
 
+def test_a_job_that_asks_for_no_gpu_trains_on_gpu_nodes(jobs):
+    jobs.submit(["true"], values={"gpu.per_node": 0}, level="standard")
+    assert jobs.await_end()["state"] == "finished", log_of(jobs.folder)
+
+
 @pytest.mark.parametrize("failure", ["crash", "hang", "death"])
 def test_a_spare_takes_over_from_a_node_that_breaks(jobs, failure):
     hold_at_step_3(jobs)

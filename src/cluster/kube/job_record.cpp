@@ -19,7 +19,7 @@ JsonArray list_for_job(const SchedulerQuery& ask, JobRecord& job, const Strings&
   const Json answer = printed ? parse_json_or_null(*printed) : Json();
   if (!answer.is_object())
     job.gaps.push_back(
-        fmt("cannot list {}: {}", what[0], printed ? "the answer is no JSON" : printed.error()));
+        fmt("cannot list {}: {}", what[0], printed ? "the answer is not JSON" : printed.error()));
   return elements(answer, "items");
 }
 
@@ -201,7 +201,7 @@ void add_failures_of_pods(JobRecord& job) {
 JobRecord find_kube_record(const SchedulerQuery& ask, const std::string& name,
                            const std::string& name_space) {
   if (name.empty() || name.size() > 253 || !is_plain(name[0]) || !is_made_of(name, "._-"))
-    throw InputError(fmt("'{}' is no name of a Kubernetes job or pod", printable(name, 80)));
+    throw InputError(fmt("'{}' is not a valid name for a Kubernetes job or pod", printable(name, 80)));
   JobRecord job{.name = name, .name_space = name_space};
   const JsonArray pods = kube::pods_of_job(ask, job);
   const JsonArray owners =

@@ -122,7 +122,7 @@ bool is_slurm_job_id(std::string_view text) {
 
 JobRecord find_slurm_record(const SchedulerQuery& ask, const std::string& id) {
   if (!is_slurm_job_id(id))
-    throw InputError(fmt("'{}' is no Slurm job id, such as 1234 or 1234_7", printable(id, 80)));
+    throw InputError(fmt("'{}' is not a Slurm job id, such as 1234 or 1234_7", printable(id, 80)));
   const auto accounting = accounted(ask, id,
                                     {"JobID", "JobIDRaw", "State", "ExitCode", "Start", "End", "NodeList",
                                      "MaxRSS", "User", "UID", "GID", "WorkDir", "JobName"});

@@ -127,7 +127,7 @@ void Folder::claim() {
   lock_ = Fd(open(file.str().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!lock_) throw InputError("cannot write " + SystemError{errno, file.str()}.message());
   if (!take_lock(lock_.get()))
-    throw InputError(fmt("another `muster accept` is at work in {}", printable(path_.str())));
+    throw InputError(fmt("another `muster accept` is running in {}", printable(path_.str())));
 }
 
 Record Folder::load() const {

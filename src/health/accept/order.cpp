@@ -44,7 +44,7 @@ void note_uncounted_parts(const Profile& profile, Node& node) {
     if (!amount) unstated.emplace_back(what);
   }
   if (!unstated.empty())
-    note("", fmt("compared only with like nodes, since no profile says what was ordered: {}",
+    note("", fmt("compared only with comparable nodes, since no profile says what was ordered: {}",
                  join(unstated, ", ")));
 }
 

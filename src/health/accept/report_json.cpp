@@ -20,7 +20,7 @@ namespace {
 /// A delivery is not in service yet, so there is nothing to drain.
 std::string_view remedy_for(const Finding& finding) {
   if (finding.action == Action::drain || (finding.action == Action::none && finding.status == Status::fail))
-    return "find the cause, and mend it";
+    return "find the cause, and fix it";
   const std::string_view usual = advice(finding);
   return usual.starts_with("drain, ") ? after(usual, "drain, ") : usual;
 }

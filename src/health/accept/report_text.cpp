@@ -64,7 +64,7 @@ void write_untested(const Outcome& outcome, Output& out) {
 
 std::string next_step(const Outcome& outcome) {
   if (!outcome.record.round.finished) return "give the same command, with --yes, to go on";
-  if (!nodes_to_retest(outcome).empty()) return "once that is mended, give the same command with --retest";
+  if (!nodes_to_retest(outcome).empty()) return "once that is fixed, give the same command with --retest";
   const auto lacks_storage = [](const NodeResult& node) {
     return node[Stage::storage].status == Status::unknown;
   };

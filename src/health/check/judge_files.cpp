@@ -32,7 +32,8 @@ void add_cabling_findings(Topology& fabric, const std::string& origin, std::vect
                         .message = gap});
   }
   if (findings.size() == before)
-    findings.push_back({.check = link_check, .message = "no cable is slower than its like, or out of place"});
+    findings.push_back(
+        {.check = link_check, .message = "no cable is slower than the others at its level, or out of place"});
   for (size_t at = before; at < findings.size(); ++at) findings[at].source = origin;
 }
 

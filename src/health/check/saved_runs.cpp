@@ -56,8 +56,8 @@ void judge_layer(const std::vector<SavedSighting*>& layer, std::span<const Node>
   }
 }
 
-/// The nodes of like runs are each other's peers, and each counts once: first as it was last seen, then as it
-/// was the time before, and so on. `sightings` has the newest first.
+/// The nodes of comparable runs are each other's peers, and each counts once: first as it was last seen, then
+/// as it was the time before, and so on. `sightings` has the newest first.
 void judge_kind(const std::vector<SavedSighting*>& sightings, const Standards& standards, const Run& asked) {
   std::vector<std::vector<SavedSighting*>> layers;
   std::map<std::string, size_t> times_seen;

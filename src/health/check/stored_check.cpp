@@ -14,7 +14,7 @@ void validate_waiver(const Waiver& waiver) {
   Strings names;
   for (const Check& check : all_checks()) names.emplace_back(check.name);
   if (!contains(names, waiver.check)) {
-    throw InputError(fmt("the cluster file waives '{}', which is no check{}", printable(waiver.check),
+    throw InputError(fmt("the cluster file waives '{}', which is not a check{}", printable(waiver.check),
                          suggestion(waiver.check, names)));
   }
   if (waiver.until < wall_seconds())

@@ -102,7 +102,7 @@ void JobLogs::add_file(const std::string& path) try {
   const auto is_named = [&](const Source& source) { return Path(source.path).resolved().str() == real; };
   if (path == "/dev/null" || std::ranges::any_of(sources_, is_named)) return;
   const auto status = status_of_log(path);
-  if (!status) throw InputError(printable(path) + " is no file on this machine");
+  if (!status) throw InputError(printable(path) + " is not a file on this machine");
   if (is_of_a_later_job(path, *status, job_))
     throw InputError(printable(path) + " was written after the job had ended, perhaps by another");
   if (job_.account.phase == SchedulerAccount::Phase::running) {

@@ -54,8 +54,9 @@ std::vector<IndexedRun> indexed_runs(Database& database, const std::string& node
   return runs;
 }
 
-/// The runs that lie within a series of like ones. A repair ends every series. A failure ends those of runs
-/// that did not fail, and a run that did not fail ends those of the failures that its kind of run had shown.
+/// The runs that lie within a series of similar ones. A repair ends every series. A failure ends those of
+/// runs that did not fail, and a run that did not fail ends those of the failures that its kind of run had
+/// shown.
 std::vector<const IndexedRun*> runs_within_series(const std::vector<IndexedRun>& runs,
                                                   const std::vector<RecordedAction>& actions) {
   std::map<std::pair<std::string, std::string>, std::vector<const IndexedRun*>> series;

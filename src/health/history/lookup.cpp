@@ -85,7 +85,7 @@ Run History::load(const std::string& name) {
   Rows nodes = database_.query("SELECT data FROM nodes WHERE run = ? ORDER BY position", found.number(0));
   while (nodes.next()) run.nodes.push_back(decode_node(nodes.unpacked(0)));
   if (found.next())
-    throw InputError(fmt("several runs end in '{}'; give the whole id, such as {}", name, run.id));
+    throw InputError(fmt("several runs end in '{}'; give the full id, such as {}", name, run.id));
   return run;
 }
 

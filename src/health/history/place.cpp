@@ -87,7 +87,7 @@ void copy_earlier_history(const Path& original, const Path& file) {
     throw;
   }
   if (link(draft.c_str(), file.str().c_str()) == 0)
-    notice(fmt("{} is on a file server, so the history goes on in a copy, {}", original.str(), file.str()));
+    notice(fmt("{} is on a file server, so the history continues in a copy, {}", original.str(), file.str()));
   unlink(draft.c_str());
 }
 

@@ -63,7 +63,7 @@ void merge_counter(const Reading& sample, Part& part) {
   if (samples.back().time > samples.front().time) part.readings.push_back(samples.back());
 }
 
-/// A repaired event is kept beside an unrepaired one of its like. Only the next look at the log can tell
+/// A repaired event is kept beside an unrepaired one of the same kind. Only the next look at the log can tell
 /// whether the repair covers all its lines, since root and other users number the lines differently.
 void merge_event(const Event& event, std::vector<Event>& events) {
   const auto like = std::ranges::find_if(events, [&](const Event& own) { return own.is_like(event); });

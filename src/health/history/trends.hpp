@@ -30,8 +30,8 @@ void merge_figures(Database& database, const DailyFigures& figures);
 /// also those from before `since`.
 std::vector<Trend> trends_of(History& history, const std::string& node, double since);
 /// Only those that are getting worse, the worst first. Nodes that were checked since the filter's time are
-/// judged on their last 90 days. Where most of a node's like parts got worse together, one trend stands for
-/// them all, with a component such as "gpu[0-7]" and no identity.
+/// judged on their last 90 days. Where most of a node's comparable parts got worse together, one trend stands
+/// for them all, with a component such as "gpu[0-7]" and no identity.
 std::vector<Trend> worsening_trends(History& history, const HistoryFilter& filter);
 
 struct NodePresence {

@@ -148,7 +148,7 @@ class FileReader {
     if (read.fabric) evidence.topologies.push_back(std::move(*read.fabric));
     // A machine that was asked, and gave nothing that can be judged, has not passed.
     if (!source.empty() && has_nothing && read.errors.empty() && !job_.found())
-      read.errors.push_back("nothing that it gave can be judged" +
+      read.errors.push_back("nothing in its output can be judged" +
                             (read.unread.empty() ? "" : ": " + read.unread));
     if (!read.errors.empty() && read.nodes.empty()) read.nodes.emplace_back();
     name_nodes(source, is_host, read);

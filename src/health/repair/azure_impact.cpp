@@ -134,7 +134,7 @@ cluster::Step sending_step(const std::string& node, const std::string& detail, c
 ReportAnswer read_insights(std::string_view json) {
   using State = ReportAnswer::State;
   const Json answer = parse_json_or_null(json);
-  if (!member(answer, "value").is_array()) return {.detail = "Azure's answer is no list of insights"};
+  if (!member(answer, "value").is_array()) return {.detail = "Azure's answer is not a list of insights"};
   const JsonArray& insights = elements(answer, "value");
   if (insights.empty()) return {.state = State::pending, .detail = "Azure has not answered yet"};
   const Json& latest = *std::ranges::max_element(insights, {}, [](const Json& insight) {

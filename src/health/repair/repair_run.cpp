@@ -89,7 +89,7 @@ class RepairRun {
     while (!interrupted() && batch_for(Task::none).size() < nodes_.size()) {
       if (!take_turn()) sleep_unless_interrupted(backoff.next());
     }
-    if (interrupted()) actions_.say("Interrupted. `muster nodes repair --yes` goes on from here.\n");
+    if (interrupted()) actions_.say("Interrupted. `muster nodes repair --yes` resumes from here.\n");
     const auto resumed = static_cast<size_t>(
         std::ranges::count_if(nodes_, [](const auto& entry) { return entry.second.resumed; }));
     actions_.say(fmt("Resumed {} of {}.\n", resumed, count_of(nodes_.size(), "node")));

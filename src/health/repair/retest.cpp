@@ -140,7 +140,8 @@ std::map<std::string, Expected<>> Retester::test_fabric(Strings suspects,
                                                         const Strings& of_the_fabric) const {
   std::map<std::string, Expected<>> tested;
   if (suspects.empty()) return tested;
-  for (const std::string& name : suspects) tested[name] = as_error("no like node is idle to be its partner");
+  for (const std::string& name : suspects)
+    tested[name] = as_error("no comparable node is idle to be tested with it");
   std::vector<cluster::NodeState> states = scheduler_.nodes_with_work();
   const auto pool = targets_.pool();
   std::erase_if(states, [&](const cluster::NodeState& state) {

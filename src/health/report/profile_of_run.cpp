@@ -70,9 +70,10 @@ void note_node(const Observations& node, Least& least) {
 
 void write_profile_of(const Run& run, Output& out) {
   if (run.verdict() > Status::warn || run.injected || !run.of_live_nodes || !run.selection.everything()) {
-    throw InputError(fmt(
-        "run {} is no known-good run: a profile needs all checks of live nodes, with none failed or unknown",
-        run.short_id()));
+    throw InputError(
+        fmt("run {} is not a known-good run: a profile needs all checks of live nodes, with none failed or "
+            "unknown",
+            run.short_id()));
   }
   Least least;
   std::set<std::string> types;

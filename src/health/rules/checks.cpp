@@ -38,7 +38,7 @@ constexpr std::array checks = std::to_array<Check>({
     {host_memlock, quick, "enough memory may be locked for RDMA", RULE(memlock)},
     {host_modules, quick, "the profile's kernel modules are loaded", RULE(modules), {self_evident}},
     {host_services, quick, "the profile's services are active", RULE(services), {self_evident}},
-    {host_drift, quick, "versions and sizes are those of like nodes", RULE(drift)},
+    {host_drift, quick, "versions and sizes are those of comparable nodes", RULE(drift)},
     {host_site, quick, "", RULE(site), {self_evident}},
     {host_nhc, quick, "", RULE(nhc), {self_evident}},
 

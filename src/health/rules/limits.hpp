@@ -19,8 +19,8 @@ struct Tolerance {
 inline constexpr Tolerance against_peers{0.044, 0.081};
 /// A typical figure comes from a few GPUs in another room.
 inline constexpr Tolerance against_typical{0.07, 0.15};
-/// Against the fastest like part or path of the node, or one earlier figure of a path. The best of several is
-/// above what is usual, so only a large shortfall counts.
+/// Against the fastest comparable part or path of the node, or one earlier figure of a path. The best of
+/// several is above what is usual, so only a large shortfall counts.
 inline constexpr Tolerance against_one_figure{0.2, 0.35};
 
 /// A GPU loses a few percent as it warms, since hot silicon leaks more of its power budget.

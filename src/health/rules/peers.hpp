@@ -37,7 +37,7 @@ struct PeerGroup {
   double spread = 0;
 };
 
-/// Something that like nodes should have in common, such as a version or a number of parts.
+/// Something that comparable nodes should have in common, such as a version or a number of parts.
 struct Trait {
   /// Who is compared with whom.
   std::string group;

@@ -103,7 +103,7 @@ std::vector<Comparison> comparisons(const Subject& node, const Part& part, const
   };
   if (const PeerGroup group = node.peers.of(part, metric, speed.method); group.count >= fewest_like_parts) {
     add(compare(speed.value, group.median, eased(tolerance_of(group), metric),
-                fmt("the median of {} like {}", group.count, like_parts(part))));
+                fmt("the median of {} comparable {}", group.count, like_parts(part))));
   }
   // A typical figure, and a past one, hold at the default power limit only.
   const bool capped =
@@ -162,7 +162,7 @@ Status judge_speed(const Subject& node, const Part& part, const Metric& metric, 
   const std::string seen = fmt("{} at {} {}", what, figure(speed->value), metric.unit);
   const std::vector<Comparison> all = comparisons(node, part, metric, *speed);
   if (all.empty()) {
-    out.pass(part, fmt("{}; not compared: no like {}, and no expectation for method {}", seen,
+    out.pass(part, fmt("{}; not compared: no comparable {}, and no expectation for method {}", seen,
                        like_parts(part), speed->method.view()));
     return Status::pass;
   }

@@ -8,7 +8,7 @@ namespace muster::health {
 
 struct Comparison {
   Status status = Status::pass;
-  /// Such as "18% below the median of 511 like GPUs (697)".
+  /// Such as "18% below the median of 511 comparable GPUs (697)".
   std::string text;
   Symbol source;
 };
@@ -23,8 +23,8 @@ Comparison compare_with(double value, const Expectation& expected, const Profile
 const Expectation* expectation_for(const Profile& profile, const Metric& metric, Symbol method);
 
 /// Adds one finding, if the part has such a reading. `what` names the measurement. The speed is compared with
-/// like parts, with its own past, with the profile, and with the hardware's peak (floors.hpp). Gives the
-/// finding's status, or `skip`.
+/// comparable parts, with its own past, with the profile, and with the hardware's peak (floors.hpp). Gives
+/// the finding's status, or `skip`.
 Status judge_speed(const Subject& node, const Part& part, const Metric& metric, std::string_view what,
                    Verdicts& out);
 

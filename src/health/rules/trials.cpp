@@ -224,7 +224,7 @@ class SweepJudge {
     }
     if (const Series& like = like_.at(likeness(trial)); like.size() >= fewest_peers && median(like) > 0) {
       Comparison peers = compare(trial.largest()->timing().bus, median(like), {peers_warn, peers_fail},
-                                 fmt("the median of {} like runs", like.size()));
+                                 fmt("the median of {} comparable runs", like.size()));
       if (worst.text.empty() || peers.status > worst.status) {
         worst = std::move(peers);
         row = trial.largest();

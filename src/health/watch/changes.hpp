@@ -25,7 +25,7 @@ struct Change {
 /// Each ends in a newline.
 std::string change_as_text(const Change& change);
 std::string change_as_json(const Change& change);
-/// The changes, and a `text` that Slack and its like show as it is.
+/// The changes, and a `text` that Slack and similar services show as it is.
 std::string webhook_body(std::span<const Change> changes);
 
 }  // namespace muster::health

@@ -40,7 +40,7 @@ std::string read_journal_file(const Path& file, size_t wanted) {
   if (!fd && errno == ENOENT) return "";
   struct stat status{};
   if (!fd || fstat(fd.get(), &status) != 0) fail_on(file);
-  if (!S_ISREG(status.st_mode)) throw std::runtime_error(file.str() + " is no plain file");
+  if (!S_ISREG(status.st_mode)) throw std::runtime_error(file.str() + " is not a regular file");
   std::string text;
   while (text.size() <= wanted && read_some(fd.get(), text)) continue;
   return text.starts_with(journal_mark) ? std::string(trim(text)) : "";

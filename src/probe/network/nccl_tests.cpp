@@ -110,7 +110,7 @@ void run_sweeps(const Traffic& traffic, const Nccl& nccl, Team& team, Reporter& 
   }
 }
 
-/// Each GPU has a communicator with its like on the other node alone, and so uses its own adapter.
+/// Each GPU has a communicator with its counterpart on the other node alone, and so uses its own adapter.
 void run_lanes(const Traffic& traffic, const Nccl& nccl, const std::vector<PeerGpu>& gpus, Team& team,
                Reporter& out) {
   Strings own;

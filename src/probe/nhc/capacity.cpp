@@ -183,7 +183,8 @@ Outcome check_space(const Machine& machine, const NhcCheck& check) {
   const auto mounts = read_mounts(machine.root);
   if (!mounts) return without_mount_table();
   if (!mounts->contains(point))
-    return Outcome::none(GapReason::unsupported, point + " is no mount point, so NHC too checks nothing");
+    return Outcome::none(GapReason::unsupported,
+                         point + " is not a mount point, so NHC would not check it either");
   struct statvfs system{};
   if (statvfs(machine.at(point).str().c_str(), &system) != 0) {
     const SystemError error{errno, point};

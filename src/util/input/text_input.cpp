@@ -216,7 +216,7 @@ std::string_view TextInput::next_lines() {
   size_t end = text_.rfind('\n');
   while (end == std::string::npos) {
     if (text_.size() > line_limit)
-      throw InputError(name_ + " has a line of more than 1 MiB, so it is no log");
+      throw InputError(name_ + " has a line of more than 1 MiB, so it is not a log");
     const bool more = fill();
     end = more ? text_.rfind('\n') : text_.size() - 1;
     if (!more) break;

@@ -44,7 +44,7 @@ void YamlMap::read_document(const std::string& file, const std::string& text, co
     const std::vector<YAML::Node> roots = load_yaml_documents(text);
     if (roots.empty() || roots[0].IsNull()) throw InputError(file + " is empty");
     if (roots.size() > 1 && !roots[1].IsNull())
-      document.add(roots[1].Mark(), "a second document starts here; keep to one");
+      document.add(roots[1].Mark(), "a second YAML document starts here; remove it");
     visit(roots[0], document, "the file", read);
   } catch (const YAML::Exception& error) {
     document.add(error.mark, explain_yaml_error(error, text));

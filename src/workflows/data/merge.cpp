@@ -106,7 +106,7 @@ Record record_of(const std::vector<Dataset>& parts) {
     all_known = all_known && record && record->vocabulary > 0;
     if (!record || record->vocabulary == 0) continue;
     if (merged.vocabulary > 0 && merged.vocabulary != record->vocabulary)
-      throw InputError(fmt("{} was made with another tokenizer than the parts before it", part.path));
+      throw InputError(fmt("{} and the parts before it were made with different tokenizers", part.path));
     merged.tokenizer = record->tokenizer;
     merged.vocabulary = record->vocabulary;
     merged.position.counts += record->position.counts;

@@ -22,7 +22,8 @@ Parts::Parts(const TokenizeJob& job, const Inputs& inputs, size_t count)
       inputs_(divide(inputs, requested_)) {
   if (whole_.layout == DatasetFormat::megatron && words(whole_.path + ".").size() > 1)
     throw InputError(
-        fmt("Megatron splits a blend file at white space, so '{}' cannot stand in one", whole_.path));
+        fmt("Megatron splits a blend file at white space, so it cannot list '{}'; choose a path without any",
+            whole_.path));
   job.refuse_empty_result(inputs_);
 }
 
@@ -61,7 +62,8 @@ TokenizedPart Parts::run(size_t part) const {
 
 std::vector<TokenizedPart> Parts::run_one(size_t part) const {
   if (part >= size()) {
-    notice(fmt("part {} has no input: the files make only {}", part, exact_count(size(), "part")));
+    notice(fmt("part {} has no input, since the files are enough for only {}", part,
+               exact_count(size(), "part")));
     return {};
   }
   const TokenizedPart made = run(part);

@@ -144,7 +144,7 @@ void wait_for_parts(const Parts& parts, const cluster::BatchQueue& queue, const 
     return state.phase == cluster::JobState::Phase::ended;
   };
   if (!wait_until(has_ended, Seconds::max(), {500ms, 15s, 1.2}))
-    throw std::runtime_error("the job goes on; the same command waits for it again");
+    throw std::runtime_error("the job is still running; run the same command to wait for it again");
 }
 
 std::string describe_log(const cluster::JobOutputLog& log) {
@@ -195,7 +195,7 @@ std::optional<std::vector<TokenizedPart>> scale_out(const Parts& parts, const Sc
   }
   std::erase_if(unfinished, [&](size_t part) { return parts.dataset(part).record().exists(); });
   throw std::runtime_error(
-      fmt("the job has ended with {} of {} parts unfinished; the same command does only those\n{}",
+      fmt("the job has ended with {} of {} parts unfinished; run the same command again to finish them\n{}",
           unfinished.size(), parts.size(),
           describe_log(queue->logs(job, unfinished.empty() ? 0 : unfinished.front()))));
 }

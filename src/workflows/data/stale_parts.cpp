@@ -92,9 +92,10 @@ void clear_stale_parts(const Dataset& whole, size_t parts, bool remove) {
                printable(join_some(removed, 3), 1000)));
   }
   if (left.empty()) return;
-  notice(fmt("no part of this dataset, and left in place {}: {}",
-             remove ? "as changed, in use or not muster's own" : "without --overwrite",
-             printable(join_some(left, 3), 1000)));
+  notice(fmt(
+      "these files are not part of this dataset, and were left in place {}: {}",
+      remove ? "because they have changed, are in use or were not written by muster" : "without --overwrite",
+      printable(join_some(left, 3), 1000)));
 }
 
 }  // namespace muster::data

@@ -21,7 +21,7 @@ std::string describe(const Input& input, uint64_t earlier_lines, const Batch::Ba
 }
 
 [[noreturn]] void refuse_bad_line(const std::string& description) {
-  throw InputError(description + "Mend the file, or pass over what is bad with --skip-bad.");
+  throw InputError(description + "Fix the file, or skip the bad documents with --skip-bad.");
 }
 
 void refuse_to_replace_inputs(const Inputs& inputs, const Dataset& dataset) {
@@ -98,7 +98,7 @@ void watch(Pipeline& pipeline, const Inputs& inputs, Seconds interval,
     notice(fmt("the last checkpoint was not saved: {}", error.what()));
   }
   pipeline.check();
-  throw std::runtime_error("interrupted; the same command goes on from here");
+  throw std::runtime_error("interrupted; run the same command again to resume");
 }
 
 }  // namespace
@@ -154,7 +154,7 @@ std::string TokenizeJob::recipe(const Inputs& inputs) const {
 
 void TokenizeJob::refuse_if_skipped(const Counts& counts, const Path& list) const {
   if (counts.bad_lines == 0 || options_.skip_bad) return;
-  throw InputError(fmt("an earlier run skipped {}, listed in {}; mend them, or add --skip-bad",
+  throw InputError(fmt("an earlier run skipped {}, listed in {}; fix them, or add --skip-bad",
                        exact_count(counts.bad_lines, "bad line"), list.str()));
 }
 

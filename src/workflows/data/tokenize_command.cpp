@@ -16,7 +16,7 @@ void run_tokenize(const TokenizeCommand& command) {
   const FoundInputs found = find_inputs(command.tokenize.inputs, command.tokenize.output.path);
   const Inputs& inputs = found.inputs;
   if (!found.passed_over.empty()) {
-    notice(fmt("passed over, as hidden or not named like JSON Lines or Parquet: {}",
+    notice(fmt("skipped these files, which are hidden or are not named like JSON Lines or Parquet: {}",
                printable(join_some(found.passed_over, 10))));
   }
   const TokenizeJob job(command.tokenize);

@@ -16,7 +16,7 @@ struct BenchLoad {
   std::vector<size_t> concurrency{1, 4};
   /// At each of those; nothing for four from each client, and at least five.
   std::optional<size_t> requests;
-  /// The share by which a server may fall short of its like.
+  /// The share by which a server may fall short of its peers.
   double tolerance = 0.1;
   Seconds timeout = 10min;
   std::string api_key;
@@ -68,7 +68,7 @@ struct Shortfall {
   double usual = 0;
 };
 
-/// The speeds in which a round of `target`, one request at a time, is slower than its like.
+/// The speeds in which a round of `target`, one request at a time, is slower than its peers.
 std::vector<Shortfall> shortfalls(const std::vector<BenchTarget>& targets, const BenchTarget& target,
                                   const LoadRound& round, double tolerance);
 

@@ -96,7 +96,7 @@ bool EventReader::feed(std::string_view bytes, double time) {
     line_.clear();
   }
   if (line_.size() + data_.size() > size_t{8} << 20 || bytes_ > 1e9)
-    result_.problem = "its reply does not end";
+    result_.problem = "its reply is too long";
   return result_.problem.empty();
 }
 

@@ -66,7 +66,7 @@ void read_key(GgufCursor& in, Gguf& into) {
 double read_tensor(GgufCursor& in, Tensor& tensor) {
   tensor.name = in.text(longest_text);
   const auto refuse = [&](std::string_view problem) {
-    in.refuse(fmt("the header is absurd: tensor '{}' has {}", printable(tensor.name, 80), problem));
+    in.refuse(fmt("the header is not valid: tensor '{}' has {}", printable(tensor.name, 80), problem));
   };
   if (tensor.name.empty()) refuse("no name");
   const auto dimensions = in.read<uint32_t>();
@@ -117,7 +117,7 @@ Gguf read_part(const std::string& name, const Fetch& fetch, uint64_t& spent) {
   const auto tensors = in.read<uint64_t>();
   const auto keys = in.read<uint64_t>();
   if (tensors > most_tensors || keys > most_keys) {
-    in.refuse(fmt("the header is absurd: it claims {} tensors and {} keys, and the limits are {} and {}",
+    in.refuse(fmt("the header is not valid: it claims {} tensors and {} keys, and the limits are {} and {}",
                   tensors, keys, most_tensors, most_keys));
   }
   Gguf part{.path = name};
@@ -130,7 +130,7 @@ Gguf read_part(const std::string& name, const Fetch& fetch, uint64_t& spent) {
   const double alignment = part.number("general.alignment").value_or(32);
   const bool in_range = alignment >= 1 && alignment <= 0x1p30;
   if (!in_range || !std::has_single_bit(static_cast<uint32_t>(alignment)))
-    in.refuse("the header is absurd: general.alignment is no power of two");
+    in.refuse("the header is not valid: general.alignment is not a power of two");
   const double data_bytes = static_cast<double>(in.file_size()) -
                             (std::ceil(static_cast<double>(in.position()) / alignment) * alignment);
   std::vector<double> in_order = offsets;
@@ -178,7 +178,7 @@ Gguf join_parts(const std::string& name, size_t parts, const Fetch& fetch) {
     std::ranges::move(part.incomplete, std::back_inserter(whole.incomplete));
     if (whole.tensors.size() > most_tensors)
       throw InputError(
-          fmt("{} is absurd: its parts list more than {} tensors", printable(name), most_tensors));
+          fmt("{} is not valid: its parts list more than {} tensors", printable(name), most_tensors));
   }
   if (const auto declared = whole.number("split.tensors.count");
       declared && declared != whole.tensors.size()) {
@@ -226,7 +226,7 @@ Gguf read_gguf(const std::string& name, const Fetch& fetch) {
   Gguf gguf = read_part(name, fetch, spent);
   const double parts = gguf.number("split.count").value_or(1);
   if (const bool in_range = parts >= 0 && parts <= most_parts; !in_range)
-    throw InputError(fmt("{} is absurd: it claims to be one of {} parts", printable(name), parts));
+    throw InputError(fmt("{} is not valid: it claims to be one of {} parts", printable(name), parts));
   if (parts >= 2) gguf = join_parts(name, static_cast<size_t>(parts), fetch);
   std::set<std::string_view> names;
   for (const Tensor& tensor : gguf.tensors) {

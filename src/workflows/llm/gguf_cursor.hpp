@@ -32,7 +32,7 @@ class GgufCursor {
   /// Refuses a count of things that could not all be in the header.
   void expect(uint64_t count, uint64_t least_bytes_each, std::string_view what) const {
     if (count > (limit_ - position_) / least_bytes_each)
-      refuse(fmt("the header is absurd: {} {} would take it past 128 MiB", count, what));
+      refuse(fmt("the header is not valid: {} {} would take it past 128 MiB", count, what));
     if (position_ + (count * least_bytes_each) > file_size())
       refuse(fmt("the header is truncated: the file's {} bytes end before {} {}", file_size(), count, what));
   }

@@ -25,8 +25,8 @@ std::string path_on_nodes(const std::string& path, const cluster::Targets& targe
   if (path.starts_with('/') || path.empty()) return path;
   // Only the folder is resolved: the parts of a model are found by the names of their links.
   if (Path(path).exists()) return (Path(path).parent().resolved() / base_name(path)).str();
-  throw InputError(
-      fmt("{} is not here; give the file's whole path{}", path, targets.is_local() ? "" : " on the nodes"));
+  throw InputError(fmt("{} is not here; give the file's absolute path{}", path,
+                       targets.is_local() ? "" : " on the nodes"));
 }
 
 std::string key_id(std::string_view key) { return fingerprint_of(key).substr(0, 8); }

@@ -72,7 +72,7 @@ class Keys {
     if (contains(key, "context")) most = 0x1p30;
     if (contains(key, "head_count")) most = 4096;
     if (const bool in_range = value >= 0 && value <= most; !in_range || value != std::trunc(value))
-      refuse(fmt("{} is absurd: {}", name, value));
+      refuse(fmt("{} is not valid: {}", name, value));
     return value;
   }
 
@@ -92,9 +92,10 @@ class Describer {
   explicit Describer(const Gguf& gguf) : gguf_(gguf), keys_(gguf) {
     model_.architecture = gguf.text("general.architecture");
     if (model_.architecture.empty() || !is_made_of(model_.architecture, "-_."))
-      keys_.refuse("general.architecture is missing, or is no name");
+      keys_.refuse("general.architecture is missing, or is not a name");
     const double layers = keys_.need("block_count");
-    if (layers > most_layers) keys_.refuse(fmt("{} layers are absurd; the limit is {}", layers, most_layers));
+    if (layers > most_layers)
+      keys_.refuse(fmt("its count of {} layers is not valid; the limit is {}", layers, most_layers));
     model_.layers.resize(static_cast<size_t>(layers));
     recurrent_.resize(model_.layers.size());
     embedding_ = keys_.need("embedding_length");

@@ -204,8 +204,8 @@ ModelSource open_model(const std::string& name, const std::string& quant) {
   if (!is_url(name) && !Path(name).exists() && !lower(name).ends_with(".gguf")) {
     const std::string chosen = quant_named(quant.empty() ? "Q4_K_M" : quant);
     if (auto header = known_model(name, chosen)) return {std::move(*header), chosen};
-    throw InputError(
-        fmt("'{}' is no file and no known model{}", printable(name), suggestion(name, known_model_names())));
+    throw InputError(fmt("'{}' is neither a file nor a known model{}", printable(name),
+                         suggestion(name, known_model_names())));
   }
   if (!quant.empty()) throw InputError("--quant goes with a model's name; a file has its own quantisation");
   return {is_url(name) ? read_from_web(name) : read_gguf(name, fetch_from_disk)};

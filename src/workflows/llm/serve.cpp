@@ -101,7 +101,7 @@ void look_at(const Launcher& launcher, Deployment& deployment, bool last_look) {
     deployment.outcome = DeploymentState::healthy;
     deployment.detail += fmt("; it answers on the node, but not from here ({})", describe_failure(health));
   } else if (interrupted()) {
-    deployment.settle(DeploymentState::unknown, "interrupted before it was healthy; it goes on loading");
+    deployment.settle(DeploymentState::unknown, "interrupted before it was healthy; it is still loading");
   } else if (last_look) {
     deployment.settle(
         DeploymentState::failed,
@@ -191,7 +191,7 @@ std::vector<Deployment> plan_stopping(const Launcher& launcher) {
   std::vector<Deployment> deployments = survey(launcher);
   for_each_live(deployments, [&](Deployment& deployment) {
     if (deployment.host.job.empty())
-      return deployment.settle(DeploymentState::stopped, "no server of muster's is there");
+      return deployment.settle(DeploymentState::stopped, "no server that muster started is there");
     deployment.step = launcher.stop(deployment.host);
     deployment.detail = deployment.step->detail;
   });

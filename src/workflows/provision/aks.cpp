@@ -30,9 +30,9 @@ class Aks final : public AzurePlatform {
   void read(YamlMap& in) override {
     const auto check_pool = [this](YamlMap& own, const Pool& pool) {
       if (!is_name(pool.name, 1, 12) || pool.name == "system")
-        own.complain(
-            "name",
-            "a pool's 'name' must be up to 12 lowercase letters and digits, from a letter, and not 'system'");
+        own.complain("name",
+                     "a pool's 'name' must be up to 12 lowercase letters and digits, start with a letter, "
+                     "and not be 'system'");
       if (pool.spot && (pool.amd() || pool.grace()))
         own.complain("spot",
                      fmt("muster cannot install the drivers of {} on Spot nodes; remove 'spot'", pool.size));
@@ -55,8 +55,9 @@ class Aks final : public AzurePlatform {
     name = spec.name;
     in.read("namespace", name_space_);
     if (!is_name(name_space_, 1, 50, "-"))
-      in.complain("namespace",
-                  "'namespace' must be up to 50 lowercase letters, digits and hyphens, from a letter");
+      in.complain(
+          "namespace",
+          "'namespace' must be up to 50 lowercase letters, digits and hyphens, and start with a letter");
   }
 
   Blueprint blueprint() override {

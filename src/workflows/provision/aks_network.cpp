@@ -12,7 +12,7 @@ void AksNetwork::read(YamlMap& in, const AzureSpec& spec) {
   const bool pods_read = read_range(in, "pods", pods, 24);
   read_range(in, "services", services, 24);
   in.read_whole("pods_per_node", pods_per_node, 30, 250);
-  if (services.prefix < 13) in.complain("services", "AKS wants 'services' to be /13 or narrower");
+  if (services.prefix < 13) in.complain("services", "AKS needs 'services' to be /13 or narrower");
   if (pods_read) check_room(in, "pods", spec);
   const AddressRange kept = *AddressRange::parse("172.30.0.0/15");
   const std::array<std::pair<std::string, AddressRange>, 3> ranges{

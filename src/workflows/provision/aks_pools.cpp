@@ -89,7 +89,7 @@ Step aks_pool_step(const AzurePlatform& azure, Pool& pool, int pods_per_node, co
   return {
       "create",
       "pool " + pool.name,
-      fmt("{}{} x {}{}; one that is there is scaled or mended if need be",
+      fmt("{}{} x {}{}; an existing pool is scaled or repaired if necessary",
           pool.least < pool.count ? fmt("{} to ", pool.least) : "", pool.count, pool.size,
           pool.spot ? " (Spot)" : ""),
       {call("add", count + pool_options(azure, pool, pods_per_node), is_absent),

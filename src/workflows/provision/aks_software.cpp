@@ -80,7 +80,7 @@ class Installer {
     made_.copy("provision/aks/training-operator", "training-operator");
     made_.files["training-operator/upstream/kustomization.yaml"] =
         Json{{"resources", Strings{spec_.versions["training-operator"].address()}}}.dump() + "\n";
-    apply("training-operator", "for PyTorchJobs, less its own kind of MPIJob",
+    apply("training-operator", "for PyTorchJobs, without its own kind of MPIJob",
           {"--kustomize", file("training-operator")});
     pinned("kueue", "kueue-system", "to queue jobs");
     // muster's own jobs run in its namespace.
@@ -260,7 +260,7 @@ AksDownloads AksSoftware::add_to(Blueprint& blueprint) const {
   blueprint.steps.push_back(
       {"clear",
        "unfinished releases",
-       "a helm that was killed leaves a record that bars any other",
+       "a helm that was killed leaves a record that blocks the next one",
        {{kubectl({"delete", "secret", "--all-namespaces", "--selector", pending, "--interactive=false"})}}});
   Installer installer(*this, blueprint);
   installer.drivers();

@@ -26,11 +26,13 @@ constexpr std::array causes{
     Cause{"az login|AADSTS|ExpiredAuthenticationToken|InvalidAuthenticationToken",
           "You are not signed in to Azure, or not to this subscription's tenant. Run `az login`."},
     Cause{"QuotaExceeded|InsufficientVCPUQuota|exceeding approved|ExceedCoreQuota|QuotaReached|ExceedsQuota",
-          "That is quota: a limit on the subscription, for one family of machines or one service in one "
+          "This is a lack of quota, which is a limit on the subscription, for one family of machines or one "
+          "service in one "
           "region. Ask "
           "for more under Quotas in the Azure portal, or lower 'count'."},
     Cause{capacity_signs,
-          "That is capacity: Azure has too few free just now, and more quota would not help. The nodes of a "
+          "This is a lack of capacity: Azure has too few free machines just now, and more quota would not "
+          "help. The nodes of a "
           "pool "
           "must fit in one InfiniBand fabric. Try later, a lower 'count' or 'min_count', or another 'zone' "
           "or 'region'."},
@@ -45,13 +47,15 @@ constexpr std::array causes{
           "groups."},
     Cause{"ScopeLocked", "A lock protects it. `az lock list` shows whose."},
     Cause{"roleAssignments/write|roleAssignments/delete",
-          "That is permission: the cluster's identities need roles, and Contributor cannot grant any. Ask "
+          "This is a lack of permission: the cluster's identities need roles, and Contributor cannot grant "
+          "any. Ask "
           "for Owner, "
           "or for User Access Administrator as well, on the subscription."},
-    Cause{"AuthorizationFailed",
-          "That is permission: you need Contributor and User Access Administrator, or Owner, on the "
-          "subscription. "
-          "After getting them, run `az login` again."},
+    Cause{
+        "AuthorizationFailed",
+        "This is a lack of permission: you need Contributor and User Access Administrator, or Owner, on the "
+        "subscription. "
+        "After getting them, run `az login` again."},
     Cause{"MarketplacePurchaseEligibilityFailed",
           "The subscription may not use Marketplace images, and CycleCloud is one. Its billing owner can "
           "allow them."},

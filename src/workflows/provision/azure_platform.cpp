@@ -171,7 +171,7 @@ Blueprint AzurePlatform::begin(const Prerequisites& needs) {
   if (spec.lustre) providers.emplace_back("Microsoft.StorageCache");
   if (spec.netapp) providers.emplace_back("Microsoft.NetApp");
   Step registering{"register", "providers",
-                   "those that are not yet; it is free, and Azure tells no quota before"};
+                   "those that are not registered yet; this is free, and Azure shows no quota until then"};
   for (const std::string& own : providers) {
     registering.calls.push_back({az({"provider", "register", "--namespace", own, "--wait"}), 30min,
                                  [this, own] { return !contains(registered_, lower(own)); }});
@@ -179,7 +179,7 @@ Blueprint AzurePlatform::begin(const Prerequisites& needs) {
   blueprint.steps.push_back(std::move(registering));
   blueprint.steps.push_back({"check",
                              "quota",
-                             "that the machines are offered, and their cores allowed",
+                             "that the machines are offered, and that the quota allows their cores",
                              {},
                              [this, machines = blueprint.machines] { check_capacity(machines); }});
   blueprint.steps.push_back(

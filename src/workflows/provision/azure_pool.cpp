@@ -31,8 +31,8 @@ void read_size(YamlMap& in, Pool& pool) {
   if (given.empty()) {
     in.complain("size", "a pool needs a 'size'; choose from " + join(known, ", "));
   } else if (has_gpus || cores_of_size(size) == 0) {
-    in.complain("size", fmt("muster has no profile of a '{}', so could not check it{}", printable(given, 60),
-                            suggestion(given, known)));
+    in.complain("size", fmt("muster has no profile of a '{}', so it could not check such a node{}",
+                            printable(given, 60), suggestion(given, known)));
   } else {
     pool.size = size;
     pool.cpu_cores = cores_of_size(size);

@@ -25,17 +25,16 @@ std::string shown(const std::string& text) { return printable(text, 60); }
 void read_place(YamlMap& in, AzureSpec& spec) {
   in.read("name", spec.name);
   if (!is_name(spec.name, 3, 20, "-") || contains(spec.name, "--")) {
-    in.complain("name",
-                fmt("the cluster's 'name' must be 3 to 20 lowercase letters, digits and single hyphens, "
-                    "from a letter to a letter or digit; not '{}'",
-                    shown(spec.name)));
+    in.complain("name", fmt("the cluster's 'name' must be 3 to 20 lowercase letters, digits and single "
+                            "hyphens, starting with a letter and not ending in a hyphen; not '{}'",
+                            shown(spec.name)));
   }
   in.read("region", spec.region);
   // The portal shows "East US 2".
   spec.region = lower(spec.region);
   std::erase(spec.region, ' ');
   if (!is_name(spec.region, 4, 40))
-    in.complain("region", "'region' must name one of Azure's, such as eastus2");
+    in.complain("region", "'region' must name an Azure region, such as eastus2");
   int zone = 0;
   in.read_whole("zone", zone, 1, 3);
   if (zone != 0) spec.zone = std::to_string(zone);
@@ -124,7 +123,7 @@ void read_subnets(YamlMap& in, AzureSpec& spec) {
   in.read("subnet", id);
   spec.subnet = SubnetId::parse(id);
   if (!id.empty() && !spec.subnet)
-    in.complain("subnet", "'subnet' must be its whole id, as `az network vnet subnet show` gives it");
+    in.complain("subnet", "'subnet' must be the subnet's full id, as `az network vnet subnet show` gives it");
   if (spec.subnet && in.has("range")) in.complain("range", "your 'subnet' has its range; remove 'range'");
   for (const std::string& use : Strings{"lustre", "netapp", "database"}) {
     const std::string key = use + "_subnet";

@@ -24,8 +24,9 @@ class AzureMl final : public AzurePlatform {
   void read(YamlMap& in) override {
     const auto check_pool = [](YamlMap& own, const Pool& pool) {
       if (!is_name(pool.name, 3, 24, "-"))
-        own.complain("name",
-                     "a pool's 'name' must be 3 to 24 lowercase letters, digits and hyphens, from a letter");
+        own.complain(
+            "name",
+            "a pool's 'name' must be 3 to 24 lowercase letters, digits and hyphens, and start with a letter");
       if (pool.grace() || pool.amd())
         own.complain("size",
                      fmt("muster can check {} only on aks or cyclecloud; choose one of those", pool.size));

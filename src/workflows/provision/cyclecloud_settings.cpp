@@ -21,7 +21,7 @@ std::string CycleCloudSettings::public_key(const std::string& cluster_file) cons
     return fmt("{} {}", fields[0], fields[1]);
   throw InputError(
       fmt("{}; set 'ssh_key' in {} to the .pub file of an Ed25519 or RSA key, which ssh-keygen makes",
-          printable(text ? path.str() + " is no public key" : text.error().message()), cluster_file));
+          printable(text ? path.str() + " is not a public key" : text.error().message()), cluster_file));
 }
 
 Json CycleCloudSettings::parameters(const AzurePlatform& azure) const {

@@ -24,7 +24,7 @@ void read_path(YamlMap& in, const std::string& key, std::string& into, bool requ
   while (into.ends_with('/')) into.pop_back();
   if (!into.starts_with('/') || contains(into + "/", "/../") || contains(into + "/", "/./") ||
       contains(into, "//"))
-    in.complain(key, fmt("'{}' must be a whole path on the nodes, such as /models", key));
+    in.complain(key, fmt("'{}' must be an absolute path on the nodes, such as /models", key));
 }
 
 void read_choice(YamlMap& in, const std::string& key, std::string& into, const Strings& choices) {

@@ -33,7 +33,7 @@ Fd lock(const ClusterPlatform& platform) {
   Fd fd(open(path.str().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!fd) throw InputError("cannot write " + SystemError{errno, path.str()}.message());
   if (!take_lock(fd.get()))
-    throw std::runtime_error(fmt("another muster is at work on {}; wait for it to end", platform.name));
+    throw std::runtime_error(fmt("another muster is working on {}; wait for it to end", platform.name));
   return fd;
 }
 
@@ -46,15 +46,14 @@ void take_step(const cluster::Plan& steps, size_t index, const ClusterPlatform& 
   step.retry = {.attempts = RetryRule::unlimited, .timeout = wait, .backoff = {200ms, 15s}};
   step.explain = [&](const CommandResult& failed) { return platform.diagnose(failed); };
   const auto stopped = [&](const std::string& why) {
-    return std::runtime_error(
-        fmt("stopped at {}:\n{}\nRun the same command again to go on from here.", place, why));
+    return std::runtime_error(fmt("stopped at {}:\n{}\nRun the same command again to resume.", place, why));
   };
   try {
     cluster::apply_step(step, tell);
   } catch (const InputError&) {
     throw;
   } catch (const TransientError& error) {
-    throw stopped(fmt("{}\nThat is still so after {}; --wait sets how long to wait.", error.what(),
+    throw stopped(fmt("{}\nThat has not changed after {}; --wait sets how long to wait.", error.what(),
                       duration_text(wait)));
   } catch (const std::runtime_error& error) {
     throw stopped(error.what());

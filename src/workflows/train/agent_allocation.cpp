@@ -97,7 +97,7 @@ class AgentAllocation final : public Allocation {
     }
     // Kueue pins each pod to a node, and places a job anew only once its containers have changed.
     if (!job_.kube.topology.empty())
-      patch({fill("place_again.json", {{"mark", random_hex(8)}})}, "have Kueue place the job anew");
+      patch({fill("place_again.json", {{"mark", random_hex(8)}})}, "have Kueue place the job again");
     for (GroupMember& member : agents_->members) {
       if (!contains(excluded, member.node)) continue;
       member.link.send(fmt("leave {}", replace_pod_exit_code));

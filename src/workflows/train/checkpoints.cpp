@@ -16,7 +16,7 @@ constexpr const char* tracker_name = "latest_checkpointed_iteration.txt";
 
 /// A file system that does not answer must not make a checkpoint look broken.
 [[noreturn]] void cannot_read(const Path& path) {
-  throw std::runtime_error("cannot tell whether a checkpoint is whole: " +
+  throw std::runtime_error("cannot tell whether a checkpoint is complete: " +
                            SystemError{errno, path.str()}.message());
 }
 

@@ -94,7 +94,7 @@ Strings fit_to_starting_checkpoint(TrainingJob& job, const Path& job_folder) {
       throw job.settings.mistake(fmt("parallel.{}", name),
                                  fmt("must be {}, since {} is in Megatron's older format, which loads only "
                                      "as it was saved; Megatron's "
-                                     "tools/checkpoint/convert.py can divide it anew",
+                                     "tools/checkpoint/convert.py can divide it differently",
                                      saved.*size, starting_key));
     }
     job.layout.*size = saved.*size;

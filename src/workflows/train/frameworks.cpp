@@ -14,8 +14,8 @@ class FrameworkSettings {
   /// The estimates and checks rest on `source`, so the framework's own key may not go behind its back.
   void fix(const std::string& key, const Setting& value, std::string_view source) {
     if (all.has(key)) {
-      throw InputError(fmt("{}: {}.{} follows from {}; set that instead", all.all().at(key).origin, section_,
-                           printable(key), source));
+      throw InputError(fmt("{}: {}.{} is derived from {}; set that instead", all.all().at(key).origin,
+                           section_, printable(key), source));
     }
     all.put(key, value);
   }

@@ -154,7 +154,8 @@ TrainingJob::TrainingJob(Settings given)
   if (framework == Framework::command) {
     if (command.empty())
       throw InputError(
-          "which program is to run? Put it after --, as in `muster train plan command -- python train.py`");
+          "no program to run was given; put it after --, as in `muster train plan command -- python "
+          "train.py`");
     return;
   }
   if (one_process_per_node) throw settings.mistake("launch", "can be 'node' only with 'framework: command'");

@@ -30,7 +30,7 @@ struct Hardware {
   int64_t gpus_per_node = 0;
   double memory_gib = 0;
   double peak_tflops = 0;
-  /// The GPUs that reach each other over NVLink or its like.
+  /// The GPUs that reach each other over NVLink or xGMI.
   int64_t nvlink_domain = 1;
 };
 

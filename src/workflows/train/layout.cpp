@@ -127,16 +127,18 @@ std::string why_none_works(const TrainingJob& job, const ParallelLayout& given, 
                  size(given.pipeline), given.context > 1 ? fmt(" x context {}", given.context) : "",
                  size(given.data), job.ranks());
     case Requirement::sequence:
-      return fmt("the sequence of {} is no multiple of the tensor-parallel size times the context-parallel",
-                 job.model.sequence);
+      return fmt(
+          "the sequence of {} is not a multiple of the tensor-parallel size times the context-parallel size",
+          job.model.sequence);
     case Requirement::experts:
-      return fmt("expert {} does not divide the data-parallel size times the context-parallel", given.expert);
+      return fmt("expert {} does not divide the data-parallel size times the context-parallel size",
+                 given.expert);
     case Requirement::virtual_stages:
       return fmt(
           "{} virtual stages need a pipeline of several ranks, each with a multiple of {} of the {} layers",
           given.virtual_stages, given.virtual_stages, job.model.layers);
     case Requirement::batch:
-      return fmt("the global batch of {} is no multiple of the data-parallel size{}", given.global_batch,
+      return fmt("the global batch of {} is not a multiple of the data-parallel size{}", given.global_batch,
                  given.micro_batch > 1 ? fmt(" times the micro-batch of {}", given.micro_batch) : "");
     case Requirement::micro_batches:
       return "with virtual stages, a step's micro-batches must be a multiple of the pipeline's ranks";
@@ -244,8 +246,9 @@ ParallelLayout choose_layout(const TrainingJob& job) {
   const Strings ways = remedies(job);
   throw cannot_train(
       job, fmt("{}\n{}", why_none_works(job, job.layout, found.unmet, found.least_memory.value_or(0)),
-               ways.empty() ? "no count of nodes within 1024 of that works either; choose a smaller model"
-                            : "any of these would work: " + join(ways, "; ")));
+               ways.empty()
+                   ? "no other number of nodes within 1024 of that one works either; choose a smaller model"
+                   : "any of these would work: " + join(ways, "; ")));
 }
 
 void record_layout(const ParallelLayout& layout, Settings& settings) {

@@ -113,7 +113,7 @@ ModelShape read_model(const Settings& settings, Framework framework) {
   const auto absent = [&](const char* key) { return settings.count(key, 1, longest) == 0; };
   if (framework == Framework::command && std::ranges::all_of(keys, absent)) return model;
   if (const auto* const key = std::ranges::find_if(keys, absent); key != keys.end())
-    throw InputError(fmt("the recipe needs {}; `muster train recipes` lists those that are whole", *key));
+    throw InputError(fmt("the recipe needs {}; `muster train recipes` lists the complete recipes", *key));
   if (model.hidden % model.heads != 0 && !is_on(settings, "megatron.kv-channels")) {
     throw settings.mistake("model.heads",
                            fmt("is {}, which does not divide model.hidden, {}", model.heads, model.hidden));

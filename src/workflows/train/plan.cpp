@@ -104,7 +104,8 @@ void check_environment(const Settings& settings) {
   for (const auto& [key, setting] : settings.all()) {
     if (!key.starts_with("env.") && !key.starts_with("nccl.")) continue;
     const std::string_view name = after(key, ".");
-    if (!is_variable(name)) throw settings.mistake(key, "is no variable's name; use letters, digits and _");
+    if (!is_variable(name))
+      throw settings.mistake(key, "is not a valid name for a variable; use letters, digits and _");
     if (setting.is_list) throw settings.mistake(key, "takes one value, not a list");
   }
 }
@@ -118,7 +119,7 @@ void check_fit(const TrainingJob& job, Strings& notes) {
                            : "spares are held only on Slurm");
   }
   if (!job.shares_our_files() && job.image.name.empty())
-    throw InputError("which image has the program? Add --set image.name=REGISTRY/IMAGE:TAG");
+    throw InputError("no image was named for the program; add --set image.name=REGISTRY/IMAGE:TAG");
   if (job.framework == Framework::command) return;
   if (job.hardware.gpus_per_node == 0 && (job.framework == Framework::megatron || job.fused))
     throw InputError(fmt("{} needs a GPU, and {}; mpt-tiny runs without one", job.name,
@@ -232,8 +233,9 @@ void write_plan(const JobPlan& plan) {
   const bool ours = (plan.folder / "job.yaml").text().starts_with(plan_mark);
   for (const auto& [name, content] : plan.files) {
     if (!ours && (plan.folder / name).exists()) {
-      throw InputError(fmt("{} is not muster's, and would be overwritten; choose another folder with -o",
-                           printable((plan.folder / name).str())));
+      throw InputError(
+          fmt("{} was not written by muster, and would be overwritten; choose another folder with -o",
+              printable((plan.folder / name).str())));
     }
   }
   if (const std::string job = liveness_of(plan.folder).holder; !job.empty())

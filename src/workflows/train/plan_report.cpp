@@ -72,7 +72,7 @@ void write_estimate_text(const TrainingJob& job, const Estimate& cost, Output& o
   out << fmt("Checkpoints  {} each, every {} steps; {}\n", byte_size_text(cost.checkpoint), job.save_every,
              describe_retention(job, cost.checkpoint));
   if (cost.seconds_per_step == 0) {
-    out << "Time         unknown, as the processor's speed is\n";
+    out << "Time         unknown, since the processor's speed is not known\n";
     return;
   }
   out << fmt("Time         about {} ({} a step), if it reaches {:.0f}% MFU\n",

@@ -49,7 +49,7 @@ void extend(Settings& settings, const std::string& name, const Path& folder, int
         fmt("there is no recipe or file '{}'{}", printable(name), suggestion(name, recipe_names())));
   Settings own = is_builtin ? builtin(lower(name)) : Settings::parse(file.str(), read_yaml_file(file.str()));
   if (const std::string base = own.text("extends"); !base.empty()) {
-    if (depth > 8) throw own.mistake("extends", "goes round in a circle");
+    if (depth > 8) throw own.mistake("extends", "forms a loop, or a chain of more than 8 recipes");
     extend(settings, base, file.parent(), depth + 1, mistakes);
   }
   own.erase("extends");

@@ -119,7 +119,7 @@ void require_downloads(const TrainingJob& job, const Path& folder) {
     if (done && done->exit_code == 2 && !may_be_private) {
       throw InputError(
           fmt("the job would fail at `{}`:\n{}\nIf it has its data already, or its nodes have another "
-              "Hub, HF_HUB_OFFLINE=1 skips this question.",
+              "Hub, HF_HUB_OFFLINE=1 skips this check.",
               printable(shell_words(fetch)), said));
     }
     notice("the job's data was not checked: " + (said.empty() ? failure_of(done) : last_line(said)));

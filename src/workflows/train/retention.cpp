@@ -161,7 +161,7 @@ void require_room(const TrainingJob& job, double checkpoint_bytes, const Storage
   if (needed <= room.bytes) return;
   const auto fitting = static_cast<int64_t>(room.bytes / checkpoint_bytes);
   throw InputError(
-      fmt("the checkpoints do not fit: {} of {} need {}, and {} {}. To mend that, {}{}; if the job will have "
+      fmt("the checkpoints do not fit: {} of {} need {}, and {} {}. To fix that, {}{}; if the job will have "
           "more room than that, add --set training.disk_space=SIZE",
           coming, byte_size_text(checkpoint_bytes), byte_size_text(needed), room.where,
           byte_size_text(room.bytes), room.remedy,

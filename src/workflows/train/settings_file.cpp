@@ -75,7 +75,7 @@ Settings Settings::parse(const std::string& file, const std::string& text) try {
   if (!roots[0].IsMap()) throw InputError(file + " must hold 'key: value' lines");
   if (roots.size() > 1 && !roots[1].IsNull())
     throw InputError(
-        fmt("{}:{}: a second document starts here; keep to one", file, roots[1].Mark().line + 1));
+        fmt("{}:{}: a second YAML document starts here; remove it", file, roots[1].Mark().line + 1));
   Settings settings;
   Flattener(file).add(roots[0], "", 0, settings);
   return settings;

@@ -51,8 +51,8 @@ void keep_the_jobs_pool(const Settings& settings, JobSite& site) {
   if (!own.empty() && std::ranges::count(pools, own, &SitePool::name) == 0) {
     Strings names;
     for (const SitePool& pool : pools) names.push_back(pool.name);
-    throw settings.mistake("pool", fmt("is '{}', which is no GPU pool of {}{}", printable(own, 60), site.file,
-                                       suggestion(own, names)));
+    throw settings.mistake("pool", fmt("is '{}', which is not a GPU pool of {}{}", printable(own, 60),
+                                       site.file, suggestion(own, names)));
   }
   if (const std::string named = own.empty() ? named_pool(settings) : own; !named.empty()) {
     std::erase_if(pools, [&](const SitePool& pool) { return pool.name != named; });

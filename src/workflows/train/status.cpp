@@ -42,7 +42,7 @@ TrainingLog read_log(const std::string& path) {
   if (log.framework.empty() && log.steps.empty() && log.events.empty() && log.ranks.empty() &&
       health::ending_error(log) == nullptr) {
     throw InputError(
-        fmt("{} is no log of a framework that muster knows, and has no line like 'step 10 loss 2.5'",
+        fmt("{} is not the log of a framework that muster knows, and has no line like 'step 10 loss 2.5'",
             input.name()));
   }
   if (path != "-" && grows_despite_its_times(path, log)) log.least_age = 0;
@@ -83,8 +83,8 @@ void add_scheduler_state(const Path& folder, TrainingLog& log) {
     log.events.push_back({wall_seconds(), "stopped", "the job is prepared, and training has not started"});
   } else if (!contains(Strings{"finished", "failed", "stopped"}, last)) {
     log.events.push_back({wall_seconds(), "failed",
-                          "the job has gone without a word: it was killed, or cancelled "
-                          "in the queue; submitted again, it resumes"});
+                          "the job ended without recording why: it was killed, or cancelled in the queue; "
+                          "submit it again to resume"});
   }
 }
 

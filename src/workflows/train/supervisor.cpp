@@ -38,7 +38,7 @@ class Supervisor {
 
   /// Kubernetes starts a pod that it evicted again.
   int stop() {
-    return end("stopped", "the job was cancelled, preempted or out of time; submitted again, it resumes",
+    return end("stopped", "the job was cancelled, preempted or out of time; submit it again to resume",
                job_.platform == Platform::kube ? replace_pod_exit_code : 1);
   }
 
@@ -60,7 +60,7 @@ class Supervisor {
 
   void count_restart(std::string_view cause) {
     if (state_.restarts >= job_.recovery.max_restarts) {
-      throw std::runtime_error(fmt("{}, and the job has had its {} (recovery.max_restarts)", cause,
+      throw std::runtime_error(fmt("{}, and the job has used up its {} (recovery.max_restarts)", cause,
                                    count_of(job_.recovery.max_restarts, "restart")));
     }
     ++state_.restarts;
@@ -153,12 +153,13 @@ class Supervisor {
       // The other nodes have to be told.
       if (!job_.shares_our_files()) allocation_.check({});
       return end("finished",
-                 fmt("checkpoint {} is of the last step; raise training.steps to go on", resume.name), 0);
+                 fmt("checkpoint {} is from the last step; raise training.steps to continue", resume.name),
+                 0);
     }
     std::optional<AttemptResult> failed;
     if (killed_here_)
       failed = AttemptResult{.ending = {.nodes = {std::string(before(allocation_.place(), " "))}},
-                             .symptoms = {"its first pod was killed, as for lack of memory"}};
+                             .symptoms = {"its first pod was killed, perhaps for lack of memory"}};
     while (true) {
       const Instant start = steady_now();
       std::vector<Health> all = allocation_.check(state_.excluded);
@@ -190,7 +191,7 @@ class Supervisor {
     if (!can_restart() || (!all.empty() && std::ranges::all_of(all, doubtful)))
       throw std::runtime_error(cause);
     if (!counted) count_restart(cause);
-    journal_.event("requeue", "asking the scheduler for other nodes than " + join_some(state_.excluded, 20));
+    journal_.event("requeue", "asking the scheduler for nodes other than " + join_some(state_.excluded, 20));
     for (const auto& [node, reason] : allocation_.renew(state_.excluded)) {
       std::erase(state_.excluded, node);
       state_.save(folder_);

@@ -81,7 +81,7 @@ Fd Store::lock() const {
   make_system_folder(file.parent());
   Fd fd(open(file.str().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!fd) fail("open", file);
-  if (!take_lock(fd.get())) throw std::runtime_error("another muster tune is at work on this machine");
+  if (!take_lock(fd.get())) throw std::runtime_error("another muster tune is running on this machine");
   return fd;
 }
 

@@ -49,7 +49,7 @@ struct Sample {
   int64_t milliseconds = 0;
   int64_t hundredths = 0;
   /// For a count of errors, a hash of the boot's id. For a speed or a temperature, the median of the node's
-  /// like parts at that moment, in hundredths, or zero if it has none.
+  /// comparable parts at that moment, in hundredths, or zero if it has none.
   int64_t context = 0;
 
   double time() const { return static_cast<double>(milliseconds) / 1000; }

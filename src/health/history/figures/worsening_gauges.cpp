@@ -31,7 +31,7 @@ double badness(const Kind& kind, double value) {
   return (kind.nature == Nature::speed ? -std::log(std::max(value, 1e-3)) : value) / kind.least;
 }
 
-/// Oldest first, in the figure's own unit, or beside the node's like parts.
+/// Oldest first, in the figure's own unit, or beside the node's comparable parts.
 struct Course {
   Series values;
   /// Its points are readings of a passive temperature within a few days, so one job may have set several.
@@ -110,8 +110,8 @@ double scatter_of(Series steps) {
   return to_standard * median(std::move(steps));
 }
 
-/// A short series says little of its own scatter, so it borrows from the node's like parts. Of two, one may
-/// be the part that is getting worse, so their steps are not mixed.
+/// A short series says little of its own scatter, so it borrows from the node's comparable parts. Of two, one
+/// may be the part that is getting worse, so their steps are not mixed.
 double scatter_among(const LikeTracks& tracks, bool relative) {
   constexpr size_t enough_steps = 100;
   Series steps;
@@ -125,7 +125,7 @@ double scatter_among(const LikeTracks& tracks, bool relative) {
   return scatters.empty() ? scatter_of(std::move(steps)) : median(scatters);
 }
 
-/// Tests the changes of a node's like parts, either as they are or beside one another.
+/// Tests the changes of a node's comparable parts, either as they are or beside one another.
 class ChangeTest {
  public:
   ChangeTest(const LikeTracks& tracks, bool relative) : tracks_(tracks), relative_(relative) {}

@@ -77,7 +77,7 @@ class SwitchList {
   }
 
   Topology::Host& host(const std::string& name) {
-    if (!is_host_name(name)) throw InputError(fmt("'{}' is no host name", printable(name, 80)));
+    if (!is_host_name(name)) throw InputError(fmt("'{}' is not a valid host name", printable(name, 80)));
     const auto [place, added] = hosts_.emplace(name, found_.hosts.size());
     if (hosts_.size() > most_hosts) throw InputError(fmt("it names more than {} hosts", most_hosts));
     if (added) found_.hosts.push_back({name});

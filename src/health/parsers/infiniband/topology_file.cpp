@@ -70,7 +70,7 @@ Topology read_host_facts(std::string_view text) {
     const std::string_view name = trim(before(line, ":"));
     if (!is_host_fact(line)) {
       if (hosts.empty() || !is_host_name(name) || !contains(line, ":")) return;
-      throw InputError(fmt("it gives no port GUID or cluster UUID for {}; mend or remove it", name));
+      throw InputError(fmt("it gives no port GUID or cluster UUID for {}; fix or remove it", name));
     }
     Topology::Host& host = hosts[name];
     host.name = name;

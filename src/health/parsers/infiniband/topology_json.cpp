@@ -62,7 +62,7 @@ Topology read_topology_json(std::string_view text) {
            small_number_in(port, "leaf_port"), text_in(port, "link")});
     }
     if (!host.name.empty() && !is_host_name(host.name))
-      throw InputError(fmt("'{}' is no host name", printable(host.name, 80)));
+      throw InputError(fmt("'{}' is not a valid host name", printable(host.name, 80)));
     found.hosts.push_back(std::move(host));
   }
   for (const Json& one : elements(document, "counters")) {

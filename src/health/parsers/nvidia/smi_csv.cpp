@@ -168,8 +168,8 @@ class Reader {
     if (cells.size() == columns) return take_row(*header_, cells);
     // Other text follows, unless the line starts as the rows do.
     if (row_ > 0 && starts_alike(cells[0], first_cell_))
-      throw InputError(
-          fmt("it is truncated or damaged: {} cells stand under {} columns", cells.size(), columns));
+      throw InputError(fmt("it is truncated or damaged: a row has {} cells, but the header has {} columns",
+                           cells.size(), columns));
     header_.reset();
   }
 

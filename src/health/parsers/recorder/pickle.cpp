@@ -133,8 +133,9 @@ class Unpickler {
   }
 
   [[gnu::cold, gnu::noinline]] void refuse(Opcode opcode) {
-    fail(fmt("byte {} (0x{:02x}) is no opcode of plain data, and muster reads nothing else of a pickle",
-             at_ - 1, static_cast<int>(opcode)));
+    fail(fmt(
+        "byte {} (0x{:02x}) is not an opcode for plain data, which is all that muster reads from a pickle",
+        at_ - 1, static_cast<int>(opcode)));
   }
   [[gnu::cold, gnu::noinline]] void damaged() { fail(fmt("it is damaged at byte {}", at_)); }
   [[gnu::cold, gnu::noinline]] void too_large() { fail(fmt("it holds more than {} values", most_values)); }

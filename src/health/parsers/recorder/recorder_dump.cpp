@@ -68,7 +68,7 @@ class DumpReader {
     const Item entries = data_.find(top_, "entries");
     const Item config = data_.find(top_, "pg_config");
     if (entries.kind != PlainData::Kind::list && config.kind != PlainData::Kind::dictionary)
-      return as_error("it has neither 'entries' nor 'pg_config', so it is no dump of the flight recorder");
+      return as_error("it has neither 'entries' nor 'pg_config', so it is not a dump of the flight recorder");
     const std::span<const Item> all = data_.items(entries);
     if (all.size() > most_entries) return as_error(fmt("it has more than {} entries", most_entries));
     read_groups(config);

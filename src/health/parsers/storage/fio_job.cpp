@@ -28,7 +28,7 @@ Expected<> is_allowed_option(const std::string& option, std::string value) {
     return as_error("sets no limit to what is written; use size");
   if (option.starts_with("include")) return as_error("is not followed; paste that file in");
   if (option.empty() || !is_made_of(option, "_-"))
-    return as_error("is not of the form option or option=value");
+    return as_error("must be written as option or option=value");
   if (option == "ioengine" &&
       !is_among(value,
                 "sync psync vsync pvsync pvsync2 libaio aio io_uring posixaio mmap splice libcufile falloc "

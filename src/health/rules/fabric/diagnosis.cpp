@@ -248,7 +248,7 @@ class Diagnostician {
     if (!guilty.empty()) return;
     if (behind) {
       note(member, doubted ? Status::unknown : Status::warn, "behind-a-fault", Action::none, "",
-           doubted ? "its own ports cannot be judged until the fault above is mended"
+           doubted ? "its own ports cannot be judged until the fault above is fixed"
                    : "fast under its own leaf, whose uplinks are slow");
     } else if (doubted) {
       note(member, Status::unknown, "suspect", Action::retest, "",

@@ -154,7 +154,7 @@ void drift(const Subject& node, Verdicts& out) {
     if (trait.amount ? *trait.amount >= 0.98 * usual.amount.value_or(0) : trait.value == usual.value)
       continue;
     out.warn(std::string(trait.what), lower(trait.what), trait.amount ? Action::watch : Action::configure,
-             fmt("{}, where {} {} {}", trait.value, count_of(usual.nodes, "like node"),
+             fmt("{}, where {} {} {}", trait.value, count_of(usual.nodes, "comparable node"),
                  usual.nodes == 1 ? "has" : "have", usual.value));
   }
 }

@@ -1,4 +1,4 @@
-// Finds degraded, missing and misplaced cables by comparing each with its like: no plan of the site is
+// Finds degraded, missing and misplaced cables by comparing each with its peers: no plan of the site is
 // needed.
 #pragma once
 

@@ -16,7 +16,7 @@ bool is_active(const Part* port);
 /// Zero for a port that is down, whose rate means nothing.
 double active_rate(const Part* port);
 bool is_infiniband(const Part* port);
-/// The ports of like adapters: same model, link layer and number of ports.
+/// The ports of comparable adapters: same model, link layer and number of ports.
 std::vector<Ports> group_ports(const Observations& observed);
 /// Ethernet may be management or RoCE; a fabric has an adapter for every GPU or two.
 bool is_fabric(const Ports& group);

@@ -110,8 +110,8 @@ double rated_rate(std::string_view model) {
   return found == connectx.end() ? 0 : found->second;
 }
 
-/// Judges the like adapters of a fabric by each other. An adapter's fastest port is compared with the other
-/// adapters' fastest, and its second with their second, which may be left uncabled or serve storage.
+/// Judges the comparable adapters of a fabric by each other. An adapter's fastest port is compared with the
+/// other adapters' fastest, and its second with their second, which may be left uncabled or serve storage.
 class FabricGroup {
  public:
   FabricGroup(const Subject& node, const Ports& group, PortFindings& found)

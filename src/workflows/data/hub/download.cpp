@@ -23,7 +23,7 @@ class Checksum {
     const EVP_MD* const kind =
         (by_git ? MUSTER_LOADED(libcrypto(), EVP_sha1) : MUSTER_LOADED(libcrypto(), EVP_sha256))();
     if (!context_ || MUSTER_LOADED(libcrypto(), EVP_DigestInit_ex)(context_.get(), kind, nullptr) != 1)
-      throw std::runtime_error("libcrypto cannot compute the checksum");
+      throw std::runtime_error("libcrypto cannot compute the download's checksum");
     if (by_git) add(fmt("blob {}{}", file_.size, '\0'));
     bytes_ = 0;
   }
@@ -82,7 +82,7 @@ void for_each_file(const std::vector<RemoteFile>& files, size_t threads, const s
       bar.show(bytes, fmt("{} of {} files", finished.load(), files.size()));
   }
   for (auto& worker : workers) worker.get();
-  if (finished < files.size()) throw std::runtime_error("interrupted; the same command goes on from here");
+  if (finished < files.size()) throw std::runtime_error("interrupted; run the same command again to resume");
 }
 
 /// Adds what is missing to `partial`. False if the whole then has another checksum.
@@ -150,20 +150,22 @@ size_t download(HubClient& hub, const Repository& repository, const std::vector<
   if (missing.empty() && !work.exists()) return files.size();
   make_folders(work);
   File lock = lock_file(work / "lock", folder.str());
-  for_each_file(missing, options.connections, "Fetching",
-                [&](const RemoteFile& file, std::atomic<uint64_t>& progress) {
-                  const File partial =
-                      File::to_write(fmt("{}/{:016x}-{}", work.str(), digest_of(file.path), file.checksum));
-                  // What an earlier run left may be damaged, so one wrong checksum earns a fresh start.
-                  for (int tries = 1;
-                       !complete(hub, hub.address_of(repository, file), file, partial, progress); ++tries) {
-                    if (tries == 2)
-                      throw std::runtime_error(printable(file.path) + " arrived twice with a wrong checksum");
-                  }
-                  partial.sync();
-                  make_folders((folder / file.path).parent());
-                  move_file(Path(partial.path()), folder / file.path);
-                });
+  for_each_file(
+      missing, options.connections, "Fetching", [&](const RemoteFile& file, std::atomic<uint64_t>& progress) {
+        const File partial =
+            File::to_write(fmt("{}/{:016x}-{}", work.str(), digest_of(file.path), file.checksum));
+        // What an earlier run left may be damaged, so one wrong checksum earns a fresh start.
+        for (int tries = 1; !complete(hub, hub.address_of(repository, file), file, partial, progress);
+             ++tries) {
+          if (tries == 2)
+            throw std::runtime_error(
+                printable(file.path) +
+                " arrived twice with a wrong checksum; try again later, or check any proxy on the way");
+        }
+        partial.sync();
+        make_folders((folder / file.path).parent());
+        move_file(Path(partial.path()), folder / file.path);
+      });
   lock = File();
   remove_tree(work);
   return files.size() - missing.size();

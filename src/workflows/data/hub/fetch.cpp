@@ -19,8 +19,9 @@ const Strings tokenizer_files{"tokenizer.json",    "tokenizer_config.json",   "v
 std::vector<CorpusLayout> known_layouts(const FetchOptions& options) {
   std::vector<CorpusLayout> layouts = layouts_of(options.tokenizer ? "" : options.name, options.split);
   if (layouts.empty() && (!options.split.empty() || !options.mirror.empty())) {
-    throw InputError(fmt("--split and --repo go with {}; choose another repository's files with --include",
-                         corpus_names()));
+    throw InputError(
+        fmt("--split and --repo apply only to {}; choose another repository's files with --include",
+            corpus_names()));
   }
   return layouts;
 }
@@ -91,7 +92,8 @@ std::vector<RemoteFile> choose_files(HubClient& hub, const Repository& repositor
   };
   if (options.tokenizer && std::ranges::none_of(files, is_vocabulary))
     throw InputError(repository.id + " has neither tokenizer.json nor vocab.json");
-  if (files.empty()) throw InputError(repository.id + " has no such files; see what it has with --list");
+  if (files.empty())
+    throw InputError(repository.id + " has no such files; --list shows the files that it has");
   if (options.limit > 0 && !options.tokenizer) files.resize(std::min(files.size(), options.limit));
   return files;
 }

@@ -18,7 +18,8 @@ namespace muster::data {
 namespace {
 
 constexpr std::string_view expired_token =
-    "the token from `hf auth login` has expired; log in again, or set HF_TOKEN to one that lasts";
+    "the token from `hf auth login` has expired; log in again, or set HF_TOKEN to a token that does not "
+    "expire";
 
 std::string first_set(std::initializer_list<std::string> values) {
   const auto* const found =
@@ -66,7 +67,7 @@ std::string next_page(std::string_view links) {
 
 void pause_for(Seconds duration) {
   if (!sleep_unless_interrupted(duration))
-    throw std::runtime_error("interrupted; the same command goes on from here");
+    throw std::runtime_error("interrupted; run the same command again to resume");
 }
 
 }  // namespace
@@ -117,7 +118,8 @@ std::vector<RemoteFile> HubClient::list(const Repository& repository, const std:
   std::string url = fmt("{}{}?recursive={}&expand=false", api(repository, "tree"),
                         folder.empty() ? "" : "/" + url_encode(folder, false), recursive);
   while (!url.empty()) {
-    if (!seen.insert(url).second) throw std::runtime_error("the pages of the list of files lead in a circle");
+    if (!seen.insert(url).second)
+      throw std::runtime_error("the Hub's list of files links back to one of its earlier pages");
     HttpResponse response;
     const Json page = parse_json_or_null(get_text(http, url, repository, response));
     if (!page.is_array())
@@ -143,7 +145,7 @@ std::string HubClient::get_text(HttpClient& http, const std::string& url, const 
   };
   response =
       get(http, url, repository.id, from_start, [&](const HttpResponse& /*head*/, std::string_view bytes) {
-        if (text.size() > size_t{256} << 20) throw std::runtime_error("the Hub's answer does not end");
+        if (text.size() > size_t{256} << 20) throw std::runtime_error("the Hub's answer is too long");
         text += bytes;
         return true;
       });
@@ -170,7 +172,7 @@ HttpResponse HubClient::follow(HttpClient& http, Url& url, uint64_t offset,
       return {.error = "it redirects from HTTPS to plain HTTP", .permanent = true};
     url = next;
   }
-  return {.error = "it redirects without end", .permanent = true};
+  return {.error = "it redirects too many times", .permanent = true};
 }
 
 HttpResponse HubClient::get(HttpClient& http, const std::string& url, std::string_view subject,
@@ -233,7 +235,7 @@ void HubClient::give_up(const HttpResponse& response, const Url& url, std::strin
   if (token_.has_expired())
     throw NotOnTheHub(fmt("{}. If it is private or gated: {}", message, expired_token));
   throw NotOnTheHub(message + (token_.text.empty() ? ". If it is private or gated, set HF_TOKEN"
-                                                   : ". If it exists, your token does not open it"));
+                                                   : ". If it exists, your token has no access to it"));
 }
 
 }  // namespace muster::data

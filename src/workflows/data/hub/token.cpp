@@ -46,7 +46,8 @@ HubToken HubToken::find() {
   const std::string text(
       trim(without_bom(variable_or("HF_TOKEN", variable_or("HUGGING_FACE_HUB_TOKEN", file.text())))));
   if (!std::ranges::all_of(text, [](char c) { return c > ' ' && c < 0x7f; }))
-    throw InputError(fmt("the token in HF_TOKEN or {} holds characters that no token has", file.str()));
+    throw InputError(fmt(
+        "the token in HF_TOKEN or {} holds characters that a token cannot have; copy it again", file.str()));
   if (text.empty()) return {};
   return {text, expiry_in((file.parent() / "stored_tokens").text(), text)};
 }

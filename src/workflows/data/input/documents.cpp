@@ -54,7 +54,8 @@ std::string explain(simdjson::error_code error, std::string_view line) {
   if (error == simdjson::UTF8_ERROR) return "the line is not UTF-8";
   if (error == simdjson::STRING_ERROR) return "a string has a bad escape, or half of a surrogate pair";
   if (error == simdjson::DEPTH_ERROR) return "the line is nested too deeply";
-  if (line == "{" || line == "[") return "this is JSON spread over lines; `jq -c` puts each document on one";
+  if (line == "{" || line == "[")
+    return "this JSON is spread over several lines; `jq -c` puts each document on one line";
   return fmt("the line is not one JSON object: {}", printable(line.substr(0, 200), 60));
 }
 

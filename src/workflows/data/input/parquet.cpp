@@ -155,10 +155,10 @@ class RowStream final : public ChunkStream {
       if (is_text(column)) names.push_back(printable(column.name, 40));
     }
     const std::string key = printable(selection.key);
-    throw UnusableParquet(
-        fmt("{}; {}",
-            found ? fmt("the column \"{}\" is not of strings", key) : fmt("there is no column \"{}\"", key),
-            names.empty() ? "no column holds text" : "--json-key can name one of: " + join_some(names, 8)));
+    throw UnusableParquet(fmt(
+        "{}; {}",
+        found ? fmt("the column \"{}\" does not hold strings", key) : fmt("there is no column \"{}\"", key),
+        names.empty() ? "no column holds text" : "--json-key can name one of: " + join_some(names, 8)));
   }
 
   void choose_drop(const DropRule& rule) {
@@ -167,7 +167,7 @@ class RowStream final : public ChunkStream {
     const ColumnKind kind = file_->columns()[*found].kind;
     if (kind != ColumnKind::text && kind != ColumnKind::scalar)
       throw InputError(
-          fmt("{}: --drop compares strings, numbers and truth values, and the column \"{}\" has none",
+          fmt("{}: --drop compares strings, numbers and booleans, and the column \"{}\" holds none of these",
               printable(input_.path), printable(rule.field)));
     drops_.push_back({*found, rule.value, nullptr});
   }

@@ -66,7 +66,8 @@ IndexHeader IndexHeader::read(const File& index) {
     throw std::runtime_error(fmt("{} {}", index.path(), problem));
   };
   const std::string head = index.read(0, size);
-  if (head.size() < size || !head.starts_with(magic)) fail("does not start as an index of Megatron's does");
+  if (head.size() < size || !head.starts_with(magic))
+    fail("does not start with the header of a Megatron index");
   const char code = head[magic.size()];
   if (code != uint16_code && code != int32_code)
     fail(fmt("has the type code {}; token ids are uint16 (8) or int32 (4)", static_cast<int>(code)));

@@ -39,7 +39,7 @@ void Dataset::refuse_to_overwrite() const {
   const std::vector<Path> files = existing_files();
   if (files.empty()) return;
   throw InputError(
-      fmt("{} exists, and is not what these inputs and options make; choose another -o, or replace it "
+      fmt("{} exists, and was not made from these inputs and options; choose another -o, or replace it "
           "with --overwrite",
           files.front().str()));
 }

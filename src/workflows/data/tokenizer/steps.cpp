@@ -74,7 +74,7 @@ void read_byte_level_steps(const JsonPart& file, Tokenizer& tokenizer) {
 }
 
 Metaspace read_metaspace(const JsonPart& step) {
-  if (step["replacement"].text() != space_mark) step.refuse("Metaspace with another replacement than U+2581");
+  if (step["replacement"].text() != space_mark) step.refuse("Metaspace with a replacement other than U+2581");
   Metaspace metaspace{.split = step["split"].flag(true)};
   const std::string_view scheme = step["prepend_scheme"].text();
   if (scheme == "never" || !step["add_prefix_space"].flag(true)) {
@@ -94,9 +94,9 @@ void read_space_normalizer(const std::vector<JsonPart>& steps, Tokenizer& tokeni
   tokenizer.marks_spaces = true;
   tokenizer.prepends_space = steps.size() == 2;
   if (steps.back()["pattern"]["String"].text() != " " || steps.back()["content"].text() != space_mark)
-    steps.back().refuse("a Replace of other than spaces with U+2581");
+    steps.back().refuse("a Replace that does more than turn spaces into U+2581");
   if (tokenizer.prepends_space && steps.front()["prepend"].text() != space_mark)
-    steps.front().refuse("a Prepend of other than U+2581");
+    steps.front().refuse("a Prepend of anything but U+2581");
 }
 
 /// Spaces are marked by the normaliser, or else by Metaspace.

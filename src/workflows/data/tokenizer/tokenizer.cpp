@@ -129,7 +129,7 @@ class Loader {
       const std::string_view left = pair.size() == 2 ? pair[0].text() : before(merge.text(), " ");
       const std::string_view right = pair.size() == 2 ? pair[1].text() : after(merge.text(), " ");
       if (!add_rule(left, right))
-        merges.fail(fmt("merge {} is not of two tokens of the vocabulary", rules_.size() + 1));
+        merges.fail(fmt("merge {} does not join two tokens of the vocabulary", rules_.size() + 1));
       if (!tokenizer_.pieces) continue;
       if (fallback_byte(left) || fallback_byte(right)) merges.refuse("a merge of byte_fallback's tokens");
       tokenizer_.pieces->add_merge(left, right);

@@ -145,8 +145,9 @@ TEST_F(Delivered, ANodeThatGaveAwayItsGpuIsNoLongerAccepted) {
 }
 
 TEST_F(Delivered, ASlowGpuMustRegainItsSpeed) {
-  add_to_n1(Stage::deep, failure(check_id::gpu_gemm, "gpu0", Action::drain,
-                                 "bf16 GEMM at 600 TFLOP/s, 20% below the median of 8 like GPUs (750)"));
+  add_to_n1(Stage::deep,
+            failure(check_id::gpu_gemm, "gpu0", Action::drain,
+                    "bf16 GEMM at 600 TFLOP/s, 20% below the median of 8 comparable GPUs (750)"));
   std::string& message = pass(Stage::deep, {"n1"}).run.nodes[0].findings[1].message;
   message = "bf16 GEMM at 660 TFLOP/s; not compared";
   EXPECT_EQ(outcome().decision(), Decision::rejected);

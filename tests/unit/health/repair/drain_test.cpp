@@ -76,7 +76,7 @@ TEST(StatedSpeed, ReadsWhatTheRulesWrite) {
     const double reference = std::uniform_real_distribution(5.0, 4000.0)(random);
     const double value = reference * std::uniform_real_distribution(0.05, 0.92)(random);
     const health::Comparison comparison =
-        health::compare(value, reference, {0.04, 0.08}, "the median of 16 like GPUs");
+        health::compare(value, reference, {0.04, 0.08}, "the median of 16 comparable GPUs");
     const std::string message =
         fmt("bf16 GEMM at {} TFLOP/s, {}; measured twice", figure(value), comparison.text);
     const health::StatedSpeed speed = health::read_stated_speed(message).value_or(health::StatedSpeed());
