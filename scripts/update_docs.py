@@ -37,13 +37,16 @@ These options mean the same in every command that links here. Without any of the
 """
 CHECKS_OPENING = """# List of checks
 
-This page lists every check of a node, a log or a job, as `muster help checks` does. `--only` and `--skip` take these
-names, or the group before the first dot. Each name links to what the check reads, when it fails and what to do.
+This page lists every check, as `muster help checks` does. Each name links to what the check reads, when it fails and
+what to do.
 
-The level is the lowest at which the check is judged. Where the last column is empty, a pass gives its own figure or
-message. The checks between nodes, `fabric.*`, have no level, and are described in
-[Checks](checks.md) and [Topology](../how-to/topology.md#findings).
+## Nodes, logs and jobs
+
+`--only` and `--skip` take these names, or the group before the first dot. The level is the lowest at which the check is
+judged. Where the last column is empty, a pass gives its own figure or message.
 """
+COMMAND_CHECKS_OPENING = "## The fabric and model servers\n"
+PAGES_OF_CHECKS = ["../how-to/inference.md", "../how-to/topology.md", "checks.md"]
 
 
 def anchor(heading: str) -> str:
@@ -84,18 +87,36 @@ def commands_page(program: str) -> str:
     return "\n".join([*parts, NOTICE + "\n"])
 
 
+def links_to_checks() -> dict[str, str]:
+    """A link to the section whose table describes each check."""
+    links = {}
+    for page in PAGES_OF_CHECKS:
+        section = ""
+        for line in (REFERENCE / page).read_text().splitlines():
+            if line.startswith("#"):
+                section = anchor(line.lstrip("# "))
+            elif row := re.match(r"\| `([a-z0-9_.]+)` \|", line):
+                links[row[1]] = f"[`{row[1]}`]({page}#{section})"
+    return links
+
+
 def checks_page(program: str) -> str:
-    section, places = "", {}
-    for line in (REFERENCE / "checks.md").read_text().splitlines():
-        if line.startswith("#"):
-            section = anchor(line.lstrip("# "))
-        elif row := re.match(r"\| `([a-z0-9_.]+)` \|", line):
-            places[row[1]] = f"#{section}"
-    rows = []
-    for line in output_of(program, "help", "checks").splitlines()[1:]:
-        name, level, loads, *sound = line.split(maxsplit=3)
-        rows.append([f"[`{name}`](checks.md{places.get(name, '')})", level, loads, "".join(sound)])
-    return "\n".join([CHECKS_OPENING, table(["Check", "Level", "Loads the GPUs", "A pass says"], rows), NOTICE + "\n"])
+    links = links_to_checks()
+
+    def linked_table(headings: list[str], listing: str) -> str:
+        rows = [re.split(r"  +", line.rstrip()) for line in listing.splitlines()[1:]]
+        return table(headings, [[links[name], *rest, ""][: len(headings)] for name, *rest in rows])
+
+    of_nodes, of_commands = output_of(program, "help", "checks").split("\n\n")
+    return "\n".join(
+        [
+            CHECKS_OPENING,
+            linked_table(["Check", "Level", "Loads the GPUs", "A pass says"], of_nodes),
+            COMMAND_CHECKS_OPENING,
+            linked_table(["Check", "Made by", "What it looks at"], of_commands),
+            NOTICE + "\n",
+        ]
+    )
 
 
 def with_fresh_output(page: str, program: str) -> str:

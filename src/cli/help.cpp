@@ -91,7 +91,10 @@ std::string check_list() {
         {std::string(check.name), check.rule == nullptr ? "any" : std::string(name_of(check.level)),
          check.has(health::CheckTrait::stresses_gpus) ? "yes" : "no", std::string(check.when_sound)});
   }
-  return join(align(rows), "\n") + "\n";
+  std::vector<Strings> others{{"check", "made by", "what it looks at"}};
+  for (const health::CommandCheck& check : health::all_command_checks())
+    others.push_back({std::string(check.name), std::string(check.commands), std::string(check.subject)});
+  return join(align(rows), "\n") + "\n\n" + join(align(others), "\n") + "\n";
 }
 
 /// The page of the manual with this file name, less ".md"; empty if there is none.

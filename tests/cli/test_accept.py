@@ -71,7 +71,7 @@ def test_it_goes_on_from_where_it_was_stopped(delivery, how):
     given = ["--yes", "--skip", "deep,cabling,fabric,collectives,storage"]
     process = nodes.start(*given, "--duration", "1h")
     wait_until(lambda: nodes.fakes.contexts("n1"))
-    assert "another `muster accept` is at work" in nodes.accept(*given).err
+    assert "another `muster accept` is running" in nodes.accept(*given).err
     process.send_signal(how)
     assert finish(process).code in (3, -signal.SIGKILL)
     wait_until(lambda: not processes_with(nodes.fakes.folder))

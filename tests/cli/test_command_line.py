@@ -145,3 +145,4 @@ def test_the_manual_describes_exactly_the_checks_there_are():
     defined += set(re.findall(r'"(fabric\.(?!js")[a-z]+)"', sources)) - of_topology
     assert len(defined) > 40
     assert sorted(described) == sorted(defined)
+    assert set(described) <= set(re.findall(r"^\S+", muster("help", "checks").out, re.MULTILINE))

@@ -214,7 +214,7 @@ def test_failures_are_named_without_the_signature(hub):
     hub.fail("network", "big.bin", 500, times=2)
     result = fetch("--retries=1")
     assert result.code == 1 and "data/big.bin" in result.err and "HTTP 500" in result.err and "s3cr3t" not in result.err
-    for location, words in [("file:///absent", "neither http"), ("", "without end")]:
+    for location, words in [("file:///absent", "neither http"), ("", "too many times")]:
         hub.fail("hub", "/revision/", 302, headers={"Location": location or "main"}, times=1 if location else 11)
         assert words in fetch().err
     hub.fail("hub", "/revision/", 200, b"<html>Log in</html>")

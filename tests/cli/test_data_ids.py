@@ -148,7 +148,7 @@ def test_byte_fallback_ends_documents_and_is_decoded(pieces):
     for change, words in [
         ({"normalizer": NFC}, "byte_fallback with the normalizer NFC"),
         ({"normalizer": REPLACE}, "a normalizer and the pre_tokenizer Metaspace"),
-        ({"pre_tokenizer": METASPACE | {"replacement": "_"}}, "another replacement"),
+        ({"pre_tokenizer": METASPACE | {"replacement": "_"}}, "a replacement other than"),
         ({"model": pieces | {"vocab": {MARK: 0}, "merges": []}}, "without a token for each byte"),
         ({"model": pieces | {"ignore_merges": True}}, "ignore_merges"),
     ]:

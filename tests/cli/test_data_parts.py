@@ -98,7 +98,7 @@ def test_merge_refuses_what_does_not_fit():
     tokenize("in.jsonl", out="wide", tokenizer=save("t.json", small_tokenizer(70_000)))
     tokenize("in.jsonl", out="mds", to="mds")
     for arguments, words in [
-        (["a", "wide", "-o", "out"], "another tokenizer"),
+        (["a", "wide", "-o", "out"], "different tokenizers"),
         (["a", "mds", "-o", "out"], "different formats"),
         (["a", "a", "-o", "wide"], "--overwrite"),
         (["a", "a", "-o", "a"], "both a part and the result"),

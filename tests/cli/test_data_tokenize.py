@@ -196,7 +196,7 @@ def test_damaged_archives(pack):
         ("in/a.jsonl.xz", b"\xfd7zXZ\0", "xz -dk"),
         ("in/a.jsonl", CLEAN.decode().encode("utf-16"), "is UTF-16"),
         ("in/a.json", b'[{"text": "a"}]', "is a JSON array"),
-        ("in/a.json", b'{\n "text": "a"\n}', "spread over lines"),
+        ("in/a.json", b'{\n "text": "a"\n}', "spread over several lines"),
         ("in/a.csv", b"text\n", "holds no .jsonl.*; it has .*in/a.csv"),
         ("other", b"", "no file, folder or match for 'in'"),
     ],

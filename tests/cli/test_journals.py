@@ -134,7 +134,7 @@ def test_a_home_on_a_file_server_holds_journals_and_no_new_sqlite(machine, tmp_p
     before = Path("home/history.sqlite").read_bytes()
     nfs = {"LD_PRELOAD": str(BUILD / "fakes/libfile_server.so.1"), "FAKE_FILE_SERVER": str(tmp_path / "home")}
     moved = muster("nodes", "repaired", "node7", "--note", "reseated", env=nfs)
-    local = Path(moved.err.split("goes on in a copy, ")[1].strip()).parent
+    local = Path(moved.err.split("continues in a copy, ")[1].strip()).parent
     try:
         assert Path("home/history.sqlite").read_bytes() == before
         assert machine.check(env=nfs).code == 0

@@ -192,7 +192,7 @@ def test_other_formats(serve, kind, words):
         (["bench", "llm", "--url", "file:///etc/passwd"], "--url takes"),
         (["bench", "llm", "--concurrency", "0"], "--concurrency takes"),
         (["llm", "serve"], "which model?"),
-        (["llm", "serve", "qwen2.5-72b"], "whole path"),
+        (["llm", "serve", "qwen2.5-72b"], "absolute path"),
         (["llm", "serve", "/m\n[Service].gguf"], "has a control character"),
         (["llm", "serve", "/m.gguf", "--name", "../x"], "--name takes"),
         (["llm", "serve", "/m.gguf", "--", "--api-key", "x"], "--api-key-file"),

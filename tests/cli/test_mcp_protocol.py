@@ -299,7 +299,7 @@ def test_the_token_file_is_made_or_read(saved):
         (["--port", "1"], {}, "go with --mode http"),
         (["--file-root", "logs"], {}, "must start with /"),
         ([], {"CLUSTER_USER": "ada"}, "CLUSTER_HOST is not set"),
-        ([], {"CLUSTER_HOST": "-oProxyCommand=x"}, "no host"),
+        ([], {"CLUSTER_HOST": "-oProxyCommand=x"}, "not a valid host"),
         ([], {"CLUSTER_HOST": "127.0.0.1", "CLUSTER_PORT": "ssh"}, "CLUSTER_PORT"),
         ([], {"CLUSTER_HOST": "127.0.0.1", "CLUSTER_PRIVATE_KEY": "absent"}, "names no file"),
     ],

@@ -207,8 +207,8 @@ def test_bad_arguments_are_explained(echoing):
             ("systemctl", {}, "'hosts' is required"),
             ("systemctl", {"hosts": []}, "must not be empty"),
             ("systemctl", {"hosts": "n1"}, "a list of strings"),
-            ("systemctl", {"hosts": ["-oProxyCommand=x"]}, "no host"),
-            ("systemctl", {"hosts": ["n1;id"]}, "no host"),
+            ("systemctl", {"hosts": ["-oProxyCommand=x"]}, "not a valid host"),
+            ("systemctl", {"hosts": ["n1;id"]}, "not a valid host"),
             ("systemctl", {"hosts": ["n1 n2"]}, "invalid host name"),
             ("systemctl", {"hosts": ["n[1-5000]"]}, "at most 4096"),
             ("systemctl", {"hosts": ["n1"], "args": ["a\nb"]}, "newline"),
@@ -317,7 +317,7 @@ def test_training_status_of_a_log_or_a_folder(root):
             assert (result["step"], result["loss"], result["mfu"]) == (2, 2.25, None)
         assert client("training_status", path=str(root / "nan.out"))["verdict"] == "fail"
         assert "outside" in client.failure("training_status", path=str(root / "job"))
-        assert "no log of a framework" in client.failure("training_status", path=str(root / "job.out"))
+        assert "not the log of a framework" in client.failure("training_status", path=str(root / "job.out"))
 
 
 def test_a_login_node_without_muster_is_named():

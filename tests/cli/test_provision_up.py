@@ -170,8 +170,8 @@ def deployment_error(code, message):
 @pytest.mark.parametrize(
     ("code", "message", "words"),
     [
-        ("QuotaExceeded", "Operation results in exceeding approved cores", "That is quota"),
-        ("OverconstrainedAllocationRequest", "No VMs with these constraints", "That is capacity"),
+        ("QuotaExceeded", "Operation results in exceeding approved cores", "This is a lack of quota"),
+        ("OverconstrainedAllocationRequest", "No VMs with these constraints", "This is a lack of capacity"),
         ("AuthorizationFailed", "The client may not", "you need Contributor"),
         ("InvalidTemplateDeployment", "no 'Microsoft.Authorization/roleAssignments/write'", "Contributor cannot grant"),
         ("RequestDisallowedByPolicy", "No public addresses", "A policy of your organisation"),
@@ -196,7 +196,7 @@ def test_an_error_is_found_in_a_traceback_of_azs_own(cloud):
         "Traceback\nCode: Outer\nMessage: See.\n\tCode: AllocationFailed\n\tMessage: None free.\n" + "  File x\n" * 20
     )
     cloud.set(errors={"deployment": said})
-    assert "network:\nmuster: AllocationFailed: None free.\nmuster: That is capacity" in cloud.up().err
+    assert "network:\nmuster: AllocationFailed: None free.\nmuster: This is a lack of capacity" in cloud.up().err
 
 
 def test_the_registry_is_closed_again_when_a_build_fails(cloud):

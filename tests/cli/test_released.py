@@ -57,6 +57,7 @@ def test_each_of_its_flags_is_still_offered():
 
 @pytest.mark.parametrize(("typical", "verdict"), [(750, "pass"), (900, "fail")])
 def test_a_profile_with_its_timing_of_the_gemm_still_applies(machine, gpus, typical, verdict):
+    gpus({"count": 1})
     expected = {"reading": "gpu.gemm.bf16", "method": "wgmma/whole-8192/1s+1s", "typical": typical}
     Path("profile.yaml").write_text(json.dumps({"expect": [expected]}))
     result = machine.check("--only=gpu.gemm,host.profile", "--profile=profile.yaml", level="standard")

@@ -189,7 +189,7 @@ def test_a_plan_is_itself_a_recipe_and_overwrites_only_a_plan(tmp_path):
     assert plan("job/job.yaml", "-o", "job").run == first
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/train.sbatch").write_text("mine")
-    assert "is not muster's" in plan("mpt-7b", *SLURM, "-o", "mine").err
+    assert "was not written by muster" in plan("mpt-7b", *SLURM, "-o", "mine").err
     assert (tmp_path / "mine/train.sbatch").read_text() == "mine"
 
 

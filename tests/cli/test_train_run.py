@@ -117,7 +117,7 @@ def test_a_killed_job_is_seen_as_such_and_resumes_from_its_last_complete_checkpo
     finish(supervisor)
     wait_until(lambda: not processes_with(f"MUSTER_FOLDER={job}"))
     assert status(job).code == 1
-    assert "without a word" in status(job).run["detail"]
+    assert "without recording why" in status(job).run["detail"]
     (job / "at-4").unlink()
     assert run(job).code == 0
     assert "rank 1 of 2 starts after step 2" in log_of(job)

@@ -215,7 +215,7 @@ def test_from_an_empty_subscription_to_a_training_job_and_back(tmp_path):
             api.kubectl("create", "--filename=-", objects=[node("n64", **{"nvidia.com/gpu": "8"})])
             cloud.set(limits={}, free_machines=65)
             user.edit(pools=[H100 | {"count": 67, "min_count": 66}])
-            assert "That is capacity" in cloud.up("--wait=0").err
+            assert "This is a lack of capacity" in cloud.up("--wait=0").err
             user.edit(pools=[H100 | {"count": 67, "min_count": 64}, CPU | {"spot": True}])
             result = user.run("cluster", "up", "--yes", "--wait=0", "--format=json", code=3)
             assert "Azure gave 65 of the 67 nodes" in result.err

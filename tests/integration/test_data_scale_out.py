@@ -6,14 +6,14 @@ import os
 import subprocess
 from pathlib import Path
 
+import kube_cluster
 import pytest
-import test_kube
 import test_slurm
 from corpora import lines, mds_samples, peer, prose, save, tokenize, written
 from harness import muster, wait_until
 
 server = test_slurm.server
-servers = test_kube.servers
+servers = kube_cluster.servers
 TEXT = lines(prose(100))
 AWKWARD = "in $(PART) $$ %j 'q'"
 

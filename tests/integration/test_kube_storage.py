@@ -6,13 +6,13 @@ import os
 import subprocess
 from pathlib import Path
 
+import kube_cluster
 import pytest
-import test_kube
 from harness import PATH, Result, require, wait_until
 from kube_api import CHARTS
 from storage_tools import SMALL, workloads
 
-servers = test_kube.servers
+servers = kube_cluster.servers
 IMAGE = "localhost/muster:1"
 QUICK = [*SMALL, "--workload=checkpoint-write"]
 

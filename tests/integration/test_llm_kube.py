@@ -4,12 +4,12 @@ import json
 import subprocess
 from pathlib import Path
 
+import kube_cluster
 import pytest
-import test_kube
 from gguf_files import model
 from llama import program
 
-servers = test_kube.servers
+servers = kube_cluster.servers
 IMAGE = "localhost/llama:1"
 
 

@@ -3,17 +3,17 @@
 import json
 import shutil
 
+import kube_cluster
 import pytest
-import test_kube
 from harness import REPOSITORY, muster, wait_until
 from mcp_clients import running_sdk
 
-servers = test_kube.servers
+servers = kube_cluster.servers
 
 
 @pytest.fixture
 def tools(servers, tmp_path):
-    (tmp_path / "muster.yaml").write_text(f"version: 1\nnodes: {{via: kube, image: '{test_kube.PROBE}'}}\n")
+    (tmp_path / "muster.yaml").write_text(f"version: 1\nnodes: {{via: kube, image: '{kube_cluster.PROBE}'}}\n")
     muster("allow")
     with running_sdk() as sdk, sdk.stdio("--allow-load", env=servers.env("admin"), prefix=servers.prefix):
         yield sdk

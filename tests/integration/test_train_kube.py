@@ -8,9 +8,9 @@ import subprocess
 import yaml
 from harness import MUSTER, installed, muster, wait_until
 from kube_api import definitions, one, render
+from kube_cluster import servers  # noqa: F401
 from machine import Machine
 from pytest import skip
-from test_kube import servers  # noqa: F401
 from training import TRAINER, events, settings
 
 # ruff: noqa: F811

@@ -131,6 +131,30 @@ constexpr std::array checks = std::to_array<Check>({
 
 std::span<const Check> all_checks() { return rules::checks; }
 
+std::span<const CommandCheck> all_command_checks() {
+  static constexpr auto checks = std::to_array<CommandCheck>({
+      {"fabric.node", "fabric, judge", "a node or port that is slow or dead with good partners"},
+      {"fabric.leaf", "fabric, judge", "a leaf switch whose nodes are all slow"},
+      {"fabric.domain", "fabric, judge", "an NVLink domain whose nodes are all slow"},
+      {"fabric.uplinks", "fabric, judge", "nodes that are fast together, but slow to the others"},
+      {"fabric.cable", "fabric", "an uplink whose state or counters point to a fault"},
+      {"fabric.rail", "fabric", "a rail that is slow on every node"},
+      {"fabric.path", "fabric, judge", "two nodes that are slow only with each other"},
+      {"fabric.speed", "fabric, judge", "the usual rate of a pair"},
+      {"fabric.collective", "bench collective, judge", "a collective that failed, hung or was slow"},
+      {"fabric.transport", "fabric, bench collective, judge", "the transport that NCCL chose"},
+      {"fabric.data", "fabric, bench collective, judge", "wrong values in the data that arrived"},
+      {"fabric.traffic", "fabric, bench collective", "a node that could not take part"},
+      {"fabric.link", "topology, accept, judge", "a link that is degraded or has errors"},
+      {"fabric.cabling", "topology, accept", "a cable that is missing or misplaced"},
+      {"llm.requests", "bench llm", "requests that failed"},
+      {"llm.speed", "bench llm", "a server that is slower than its peers"},
+      {"llm.model", "bench llm", "a server with the wrong model"},
+      {"llm.tokens", "bench llm", "a server that does not count its tokens"},
+  });
+  return checks;
+}
+
 const Check& check_named(std::string_view name) {
   static constexpr Check unlisted{"", Level::quick, "", nullptr};
   const auto* const found = std::ranges::find(rules::checks, name, &Check::name);

@@ -46,7 +46,16 @@ struct Check {
   bool has(CheckTrait trait) const { return traits.has(trait); }
 };
 
+/// A check that is about several nodes or a service, and so has no level and no rule for one node.
+struct CommandCheck {
+  std::string_view name;
+  /// The commands that make it.
+  std::string_view commands;
+  std::string_view subject;
+};
+
 std::span<const Check> all_checks();
+std::span<const CommandCheck> all_command_checks();
 /// A name that the table lacks, such as that of a finding about the fabric, gives a quick check with no
 /// traits.
 const Check& check_named(std::string_view name);

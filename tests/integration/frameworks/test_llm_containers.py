@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from gguf_files import model
 from harness import REPOSITORY, require, shell_script
+from kube_cluster import servers  # noqa: F401
 from llama import LLAMA, program
-from test_kube import servers  # noqa: F401
 
 
 def install_server(folder, seen_as):

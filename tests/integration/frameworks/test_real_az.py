@@ -60,7 +60,7 @@ def test_up_status_and_down(cloud, machine):
     cloud.set(providers={f"Microsoft.{name}": "Registered" for name in names.split()})
     cloud.set(errors={"muster-azureml": {"code": "QuotaExceeded", "message": "Too many cores."}})
     result = cloud.up()
-    assert "muster: QuotaExceeded: Too many cores.\nmuster: That is quota" in result.err, result.err
+    assert "muster: QuotaExceeded: Too many cores.\nmuster: This is a lack of quota" in result.err, result.err
     cloud.set(errors={})
     result = cloud.up()
     assert result.code == 0, result.err

@@ -39,8 +39,11 @@ class KeywordIndex {
   /// Adds the patterns whose keyword covers the piece at `at`.
   void find(std::string_view text, size_t at, std::vector<size_t>& patterns) const {
     for (const LogEntry& entry : buckets_[slots_[hash(text.data() + at)]]) {
-      if (at >= entry.offset && text.substr(at - entry.offset).starts_with(entry.keyword))
-        patterns.push_back(entry.pattern);
+      const size_t start = at - entry.offset;
+      const size_t last = start + entry.keyword.size() - 1;
+      // Many keywords share a piece, and their last byte rules most of them out without a call to memcmp.
+      if (at < entry.offset || last >= text.size() || text[last] != entry.keyword.back()) continue;
+      if (text.substr(start).starts_with(entry.keyword)) patterns.push_back(entry.pattern);
     }
   }
 

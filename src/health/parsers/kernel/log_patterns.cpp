@@ -4,6 +4,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <stdexcept>
 
 #include "health/parsers/kernel/log_data.hpp"
 #include "util/pci_address.hpp"
@@ -187,19 +188,22 @@ bool reports_an_error(const LogLine& line) {
   constexpr auto shifted_in = [](uint32_t window, char c) {
     return window << 8 | static_cast<unsigned char>(c) | 0x20U;
   };
+  constexpr auto slot_of = [](uint32_t window) { return window * 0x9E3779B1U >> 24; };
   static constexpr auto starts = [&] {
-    std::array<uint32_t, signs.size()> all{};
-    for (size_t i = 0; i < signs.size(); ++i)
-      all[i] = std::accumulate(signs[i].begin(), signs[i].begin() + 4, 0U, shifted_in);
-    return all;
+    std::array<uint32_t, 256> table{};
+    for (const std::string_view sign : signs) {
+      const uint32_t start = std::accumulate(sign.begin(), sign.begin() + 4, 0U, shifted_in);
+      uint32_t& slot = table[slot_of(start)];
+      if (slot != 0 && slot != start) throw std::logic_error("two signs share a slot");
+      slot = start;
+    }
+    return table;
   }();
   const std::string_view text = line.message.substr(0, 256);
   uint32_t window = 0;
   for (size_t end = 0; end < text.size(); ++end) {
     window = shifted_in(window, text[end]);
-    unsigned hits = 0;
-    for (const uint32_t start : starts) hits += window == start ? 1 : 0;
-    if (hits == 0) continue;
+    if (starts[slot_of(window)] != window) continue;
     const auto is_here = [&](std::string_view sign) {
       return equal_ignoring_case(text.substr(end - 3, sign.size()), sign);
     };

@@ -152,12 +152,13 @@ void throttle(const Subject& node, Verdicts& out) {
 }
 
 void temperature(const Subject& node, Verdicts& out) {
+  // `node.gpus` lacks those that only a benchmark's log speaks of.
+  for (const Part* gpu : node.observed.all(PartKind::gpu)) {
+    if (gpu->text(metric::gpu_vendor) != "amd") doubt_heat_without_limits(*gpu, out);
+  }
   for (const Part* gpu : node.gpus) {
-    if (gpu->text(metric::gpu_vendor) != "amd") {
-      doubt_heat_without_limits(*gpu, out);
-    } else if (gpu->find(metric::temperature_limit) == nullptr) {
+    if (gpu->text(metric::gpu_vendor) == "amd" && gpu->find(metric::temperature_limit) == nullptr)
       judge_heat_without_limits(*gpu, out);
-    }
     for (const Reading* limit : gpu->find_all(metric::temperature_limit)) {
       for (const Reading* now : gpu->find_all(metric::temperature)) {
         if (now->peer != limit->peer || limit->number() <= 0) continue;
