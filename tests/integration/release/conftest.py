@@ -1,4 +1,3 @@
-import os
 import subprocess
 
 import pytest
@@ -6,8 +5,6 @@ from roots import Root
 
 
 @pytest.fixture
-def root(tmp_path):
-    if os.geteuid() != 0:
-        pytest.skip("a fresh root needs root")
+def debian(tmp_path):
     yield Root(tmp_path / "debian")
     subprocess.run(["rm", "-rf", "--one-file-system", tmp_path / "debian"], check=True)

@@ -14,17 +14,17 @@ def compiled(tmp_path_factory):
 
 
 @pytest.mark.parametrize("user", ["ada", "root"])
-def test_the_readmes_commands(root, compiled, user):
-    subprocess.run(["git", "clone", "--quiet", "--bare", REPOSITORY, root.folder / "srv/muster.git"], check=True)
-    clone = root.folder / "srv/clone"
+def test_the_readmes_commands(debian, compiled, user):
+    subprocess.run(["git", "clone", "--quiet", "--bare", REPOSITORY, debian.folder / "srv/muster.git"], check=True)
+    clone = debian.folder / "srv/clone"
     if compiled.exists():
         compiled.rename(clone)
-    root.sh(f"chown -R {user} /srv")
-    said = root.sh("test -e /srv/clone || git clone file:///srv/muster.git /srv/clone; make -C /srv/clone run", user)
+    debian.sh(f"chown -R {user} /srv")
+    said = debian.sh("test -e /srv/clone || git clone file:///srv/muster.git /srv/clone; make -C /srv/clone run", user)
     assert re.search("fit to train on|only the host was checked", said), said[-1000:]
-    assert " passed" in root.sh("make -C /srv/clone test", user)
-    root.sh(
+    assert " passed" in debian.sh("make -C /srv/clone test", user)
+    debian.sh(
         "sudo cmake --install /srv/clone/build; cd /srv; rm -rf muster.git clone/build/tools/{mcp,data-peers}", user
     )
     clone.rename(compiled)
-    root.checks_here_and_over_ssh("muster")
+    debian.checks_here_and_over_ssh("muster")

@@ -63,14 +63,14 @@ def test_a_tarball_runs_on_glibc_2_28(tmp_path, architecture, emulator):
     )
 
 
-def test_the_package_and_the_tarball_check_in_a_fresh_debian(root):
+def test_the_package_and_the_tarball_check_in_a_fresh_debian(debian):
     for file in [*DIST.glob("*_amd64.deb"), *DIST.glob("*-x86_64.tar.gz")]:
-        shutil.copy(file, root.folder / "root")
-    root.sh("dpkg --install muster_*.deb; test -e /usr/share/muster/deploy/helm/validation/Chart.yaml")
-    root.checks_here_and_over_ssh("muster")
-    root.sh("dpkg --purge muster; test ! -e /usr/lib/muster")
-    root.sh("tar -xzf muster-*.tar.gz; mv muster-*/ /opt/any; ln -s /opt/any/bin/muster m")
-    root.checks_here_and_over_ssh("./m")
+        shutil.copy(file, debian.folder / "root")
+    debian.sh("dpkg --install muster_*.deb; test -e /usr/share/muster/deploy/helm/validation/Chart.yaml")
+    debian.checks_here_and_over_ssh("muster")
+    debian.sh("dpkg --purge muster; test ! -e /usr/lib/muster")
+    debian.sh("tar -xzf muster-*.tar.gz; mv muster-*/ /opt/any; ln -s /opt/any/bin/muster m")
+    debian.checks_here_and_over_ssh("./m")
 
 
 def test_the_man_page_has_every_command_and_option(tmp_path):

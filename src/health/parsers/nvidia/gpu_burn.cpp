@@ -44,7 +44,7 @@ bool starts(std::string_view line) { return is_own(line) || is_listing(line) || 
 
 bool continues(std::string_view line) {
   return starts_with_any(line, {"GPU ", "Results are ", "Summary at:", "Killing processes", "Freed memory",
-                                "Uninitted cublas", "done", "read["});
+                                "Uninitted cublas", "done", "read[", "cuInit returned 0 "});
 }
 
 bool detect(std::string_view text) { return std::ranges::any_of(filled_lines(text), is_own); }
