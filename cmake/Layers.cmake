@@ -89,7 +89,8 @@ function(muster_module module)
   if(module STREQUAL "util")
     target_precompile_headers(util PRIVATE <algorithm> <array> <chrono> <deque> <functional> <map> <memory> <optional>
                               <set> <string> <unordered_map> <variant> <vector> <fmt/core.h> <tl/expected.hpp>)
-  else()
+  elseif(NOT (option_WAITS AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13))
+    # From version 13 on, GCC refuses a header that was precompiled at another level of optimisation.
     target_precompile_headers(${target} REUSE_FROM util)
   endif()
 endfunction()

@@ -79,8 +79,8 @@ int run_balance(const BalanceCommand& command, const cluster::Targets& targets) 
 
   write_to(command.output, [&](Output& out) {
     store_keys(command, balancer);
-    notice(fmt("http://{} before {}; {}", balancer.listen.text(), count_of(balancer.servers.size(), "server"),
-               validation.detail));
+    notice(fmt("the balancer at http://{} has {}; {}", balancer.listen.text(),
+               count_of(balancer.servers.size(), "server"), validation.detail));
     cluster::confirm_and_apply(plan,
                                {.yes = command.yes, .say = tell, .on_done = [](const cluster::Step& step) {
                                   notice("installed " + step.subject);

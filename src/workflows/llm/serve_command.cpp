@@ -52,7 +52,8 @@ int run_serve(ServeCommand command, const cluster::Targets& targets) {
   const Service& planned = launcher->service();
   if (servers_need_own_key(command, planned)) launcher->require_key(own_key(planned.name));
   auto deployments = command.stop ? plan_stopping(*launcher) : plan_serving(*launcher, command.serving);
-  if (!planned.api_key.empty())
+  const auto has_a_plan = [](const Deployment& deployment) { return deployment.plan.has_value(); };
+  if (!planned.api_key.empty() && std::ranges::any_of(deployments, has_a_plan))
     tell_of_own_key(planned.name, command.yes || own_key_file(planned.name).exists());
   write_to(command.output, [&](Output& out) {
     if (command.yes && !planned.api_key.empty()) store_own_key(planned.name, planned.api_key);
