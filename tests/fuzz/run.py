@@ -76,7 +76,7 @@ def plant(name, corpus, muster):
             (corpus / platform).unlink(missing_ok=True)
             subprocess.run(command, capture_output=True, check=True)
     if name == "gguf":
-        subprocess.run([sys.executable, "-B", HERE.parent / "gguf_files.py", corpus], check=True)
+        subprocess.run([sys.executable, "-B", HERE.parent / "support/gguf_files.py", corpus], check=True)
     if name == "tokenizer":
         (corpus / "tiny").write_text(json.dumps(tiny_tokenizer(), ensure_ascii=False))
     if name == "corpus":
