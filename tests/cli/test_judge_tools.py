@@ -117,6 +117,10 @@ def up_to(name, words):
     return seed(name).rpartition(words)[0]
 
 
+def test_nvbandwidths_json_gives_the_model_without_the_address_or_the_host():
+    assert {reading["value"] for reading in judge(seed("nvbandwidth/json")).readings("gpu.model")} == {"NVIDIA L40S"}
+
+
 PEER_WRITES = seed(COPIES)[seed(COPIES).index("Running device_to_device") :].replace("_read_", "_write_")
 NO_ROOM = "Couldn't init a GPU test: Error in C alloc (gpu_burn-drv.cpp:1): out of memory\n"
 PERSISTENCE = dcgm_rows(("Warning: GPU1", "Persistence mode for GPU 1 is disabled. Enabl"), ("", "e it as root."))

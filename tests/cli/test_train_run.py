@@ -100,6 +100,16 @@ def test_a_hang_on_fit_nodes_is_stopped_and_not_restarted(job, plan):
     assert re.search("nodes are fit.*no progress for 1 s .* after step [123]", events(job, "failed")[0])
 
 
+def test_a_gpu_that_is_about_to_be_released_does_not_make_its_node_unfit(job, plan, machine, gpus):
+    fakes = gpus({"count": 2, "1.pid": os.getpid()})
+    plan({"recovery.check_options": ["--root", str(machine.root), "--only=gpu.stress,gpu.memory"]})
+    supervisor = start("train", "run", job, env=machine.env)
+    wait_until(lambda: fakes.contexts().count(0) >= 2)
+    fakes.set({"count": 2})
+    assert finish(supervisor).code == 0, log_of(job)
+    assert events(job, "unfit") == []
+
+
 def test_an_unfit_machine_is_not_trained_on(job, plan, machine):
     plan()
     machine.log(XID_79)

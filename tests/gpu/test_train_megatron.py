@@ -69,6 +69,11 @@ def test_fine_tuning_starts_from_the_weights_and_resumes_from_its_own_checkpoint
     assert losses_of(tuned)[0] < losses_of(base)[0] - 2
 
 
+def used_gibibytes():
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return float(subprocess.check_output(query)) / 1024
+
+
 # Each is of about a billion parameters, and keeps the rest of its recipe's architecture.
 SMALL_LLAMA = {"model.layers": 8, "model.hidden": 2048, "model.sequence": 2048}
 SMALL_LLAMA |= {"megatron.ffn-hidden-size": 8192}
@@ -94,13 +99,12 @@ def test_the_estimate_of_memory_is_within_15_percent(tmp_path, recipe, micro, sh
     values |= {"recovery.check_options": ["--level=quick"], "megatron.split": "100,0,0", "megatron.eval-iters": 0}
     job = tmp_path / "job"
     planned = plan(recipe, job, values)
+    # The ranks of the previous test take a moment to give their memory back.
+    wait_until(lambda: used_gibibytes() < 1)
     process = start("train", "run", job)
     peak, deadline = 0.0, time.monotonic() + 300
     while len(losses_of(job)) < 20 and process.poll() is None and time.monotonic() < deadline:
-        used = subprocess.check_output(
-            ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-        )
-        peak = max(peak, float(used) / 1024)
+        peak = max(peak, used_gibibytes())
     process.terminate()
     finish(process)
     losses, estimate = losses_of(job), planned["memory_gib"]

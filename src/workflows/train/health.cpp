@@ -1,7 +1,11 @@
 #include "workflows/train/health.hpp"
 
+#include <algorithm>
+
 #include "health/parsers/readers.hpp"
+#include "util/clock.hpp"
 #include "util/host_list.hpp"
+#include "util/interrupt.hpp"
 #include "util/machine.hpp"
 #include "util/process.hpp"
 #include "workflows/train/check_file.hpp"
@@ -45,6 +49,21 @@ Strings check_options(const TrainingJob& job, const Path& plan) {
   return options;
 }
 
+std::vector<Node> run_check(const Strings& command) {
+  // The check keeps its own deadlines; this one is for a deep check that has lost them.
+  const auto done = run_program(command, 1h);
+  if (!done || !done->output.starts_with('{'))
+    throw std::runtime_error("the nodes could not be checked: " + failure_of(done));
+  return health::read_saved_run(done->output).nodes;
+}
+
+bool has_a_busy_gpu(const Node& node) {
+  return std::ranges::any_of(node.findings, [](const Finding& finding) {
+    return finding.status == Status::unknown && finding.cause.view() == "busy" &&
+           group_of(finding.check.view()) == "gpu";
+  });
+}
+
 }  // namespace
 
 Strings passive_check_options(const TrainingJob& job, const Path& plan) {
@@ -63,12 +82,17 @@ std::vector<Health> check_health(const TrainingJob& job, const Path& plan, const
   // The scheduler has given these GPUs to this very pod or job.
   if (!job.shares_our_files()) command.emplace_back("--force");
 
-  // The check keeps its own deadlines; this one is for a deep check that has lost them.
-  const auto done = run_program(command + check_options(job, plan), 1h);
-  if (!done || !done->output.starts_with('{'))
-    throw std::runtime_error("the nodes could not be checked: " + failure_of(done));
+  // The ranks of a failed attempt, and their data loaders, hold the GPUs for a moment after they have ended.
+  constexpr Seconds time_to_release_gpus = 20s;
+  const Instant start = steady_now();
+  std::vector<Node> nodes = run_check(command + check_options(job, plan));
+  while (std::ranges::any_of(nodes, has_a_busy_gpu) && time_since(start) < time_to_release_gpus &&
+         !interrupted()) {
+    sleep_for(1s);
+    nodes = run_check(command + check_options(job, plan));
+  }
   std::vector<Health> all;
-  for (const Node& node : health::read_saved_run(done->output).nodes) all.push_back(health_of(node));
+  for (const Node& node : nodes) all.push_back(health_of(node));
   return all;
 }
 

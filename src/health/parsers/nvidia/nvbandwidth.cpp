@@ -82,7 +82,7 @@ bool continues(std::string_view line) {
 
 bool claims(std::string_view document) { return contains(document.substr(0, 200), "\"nvbandwidth\""); }
 
-/// "Device 0: NAME (ADDRESS)", "0: NAME (ADDRESS)" or "Process 0 (HOST): device 0: NAME (ADDRESS)".
+/// "Device 0: NAME (ADDRESS)", "0: NAME (ADDRESS): (HOST)" or "Process 0 (HOST): device 0: NAME (ADDRESS)".
 void add_device(std::string_view line, Results& results) {
   const bool is_process = starts_with_any(line, {"Process "});
   const auto parts = words(before(line, is_process ? "(" : ":"));
@@ -95,7 +95,10 @@ void add_device(std::string_view line, Results& results) {
                                  leading_number(after(lower(line), "): device ")).value_or(0));
     line = after(line, "):");
   }
-  results.devices[*number] = printable(after(line, ":"), 120);
+  const std::string_view device = after(line, ":");
+  const size_t host = device.find("): (");
+  results.devices[*number] =
+      printable(host == std::string_view::npos ? device : device.substr(0, host + 1), 120);
 }
 
 /// The matrix under a caption has a line of numbers for its columns, and then rows that start with a label.
