@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent.parent / "tests"
+TESTS = Path(__file__).resolve().parent.parent / "tests/support"
 # The published file's header also lists 151,387 merges.
 WRITE_72B = """import sys, gguf_files as g
 model = g.model(**g.QWEN_72B)
