@@ -27,15 +27,11 @@ constexpr std::array causes{
           "You are not signed in to Azure, or not to this subscription's tenant. Run `az login`."},
     Cause{"QuotaExceeded|InsufficientVCPUQuota|exceeding approved|ExceedCoreQuota|QuotaReached|ExceedsQuota",
           "This is a lack of quota, which is a limit on the subscription, for one family of machines or one "
-          "service in one "
-          "region. Ask "
-          "for more under Quotas in the Azure portal, or lower 'count'."},
+          "service in one region. Ask for more under Quotas in the Azure portal, or lower 'count'."},
     Cause{capacity_signs,
           "This is a lack of capacity: Azure has too few free machines just now, and more quota would not "
-          "help. The nodes of a "
-          "pool "
-          "must fit in one InfiniBand fabric. Try later, a lower 'count' or 'min_count', or another 'zone' "
-          "or 'region'."},
+          "help. The nodes of a pool must fit in one InfiniBand fabric. Try later, a lower 'count' or "
+          "'min_count', or another 'zone' or 'region'."},
     Cause{
         "SkuNotAvailable|NotAvailableForSubscription|VMSizeNotSupported|LocationNotAvailableForResourceType|"
         "NoRegisteredProviderFound|AvailabilityZoneNotSupported",
@@ -48,14 +44,10 @@ constexpr std::array causes{
     Cause{"ScopeLocked", "A lock protects it. `az lock list` shows whose."},
     Cause{"roleAssignments/write|roleAssignments/delete",
           "This is a lack of permission: the cluster's identities need roles, and Contributor cannot grant "
-          "any. Ask "
-          "for Owner, "
-          "or for User Access Administrator as well, on the subscription."},
-    Cause{
-        "AuthorizationFailed",
-        "This is a lack of permission: you need Contributor and User Access Administrator, or Owner, on the "
-        "subscription. "
-        "After getting them, run `az login` again."},
+          "any. Ask for Owner, or for User Access Administrator as well, on the subscription."},
+    Cause{"AuthorizationFailed",
+          "This is a lack of permission: you need Contributor and User Access Administrator, or Owner, on "
+          "the subscription. After getting them, run `az login` again."},
     Cause{"MarketplacePurchaseEligibilityFailed",
           "The subscription may not use Marketplace images, and CycleCloud is one. Its billing owner can "
           "allow them."},
