@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "health/parsers/readers.hpp"
-#include "util/clock.hpp"
 #include "util/host_list.hpp"
-#include "util/interrupt.hpp"
 #include "util/machine.hpp"
 #include "util/process.hpp"
+#include "util/retry.hpp"
 #include "workflows/train/check_file.hpp"
 
 namespace muster::train {
@@ -84,13 +83,12 @@ std::vector<Health> check_health(const TrainingJob& job, const Path& plan, const
 
   // The ranks of a failed attempt, and their data loaders, hold the GPUs for a moment after they have ended.
   constexpr Seconds time_to_release_gpus = 20s;
-  const Instant start = steady_now();
-  std::vector<Node> nodes = run_check(command + check_options(job, plan));
-  while (std::ranges::any_of(nodes, has_a_busy_gpu) && time_since(start) < time_to_release_gpus &&
-         !interrupted()) {
-    sleep_for(1s);
+  std::vector<Node> nodes;
+  const auto gpus_are_free = [&] {
     nodes = run_check(command + check_options(job, plan));
-  }
+    return std::ranges::none_of(nodes, has_a_busy_gpu);
+  };
+  wait_until(gpus_are_free, time_to_release_gpus, {1s, 1s});
   std::vector<Health> all;
   for (const Node& node : nodes) all.push_back(health_of(node));
   return all;
